@@ -1,0 +1,1 @@
+"""From loaded samples to the patients and scans that a study uses."""

@@ -1,0 +1,1 @@
+"""Files to pixels: pictures, masks, tables, and the steps that prepare a scan."""

@@ -1,0 +1,1 @@
+"""Metrics, intervals and diagnostics. Only this package reads test labels."""

@@ -1,0 +1,1 @@
+"""Extracted features, computed once for each scan and cached by content."""

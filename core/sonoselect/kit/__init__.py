@@ -1,0 +1,1 @@
+"""The base classes and records that plugins are written against."""

@@ -1,0 +1,145 @@
+"""Classifiers and selectors: the components that are fitted."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from sonoselect.arrays import Array, Floats, Ints, Mask
+from sonoselect.errors import PluginError
+from sonoselect.features.scans import Scans
+from sonoselect.kit.component import Component
+from sonoselect.kit.context import Context
+from sonoselect.kit.extractor import Extractor
+
+
+@dataclass(frozen=True, eq=False)
+class Heatmap:
+    """Where a network looks: values from 0 to 1, stretched over a box of the scan.
+
+    `box` is (top, left, bottom, right) in pixels, and may reach past the scan's edge.
+    """
+
+    values: Array
+    box: tuple[int, int, int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """A selector's answer for each scan.
+
+    Give `choice` (a classifier's index), `weights` (scans x classifiers, rows summing to 1) or
+    `probabilities` (scans x classes). With a choice, the probabilities are exactly that
+    classifier's, and any weights say how firm the choice was. `refer` flags scans for a person.
+    """
+
+    choice: Ints | None = None
+    weights: Floats | None = None
+    probabilities: Floats | None = None
+    refer: Mask | None = None
+
+
+class Method(Component):
+    """`fit` returns a model, which the other calls get back, so no fold can leak into the next."""
+
+    def needs(self) -> Sequence[str | Extractor]:
+        """The extractors that it reads, by name or as objects. They run once, before any fold."""
+        return ()
+
+    def needs_mask(self) -> bool:
+        """Whether it reads outlines itself, not only through its extractors."""
+        return False
+
+    def needs_birads(self) -> bool:
+        """Whether it is pointless without BI-RADS. On such data it is skipped, with a note."""
+        return False
+
+    def is_slow(self) -> bool:
+        """Whether it trains a network.
+
+        Its folds then run one by one in the main process, and it is not refitted to set a
+        threshold: the engine uses the validation rows of `context.holdout()`, so do not train
+        on those.
+        """
+        return False
+
+    def attention(self, model: Any, scans: Scans) -> Sequence[Heatmap] | None:
+        """What in each scan led to the answer, if it can tell."""
+        return None
+
+
+class Classifier(Method):
+    """Turns scans into class probabilities."""
+
+    kind = "classifier"
+
+    @abstractmethod
+    def fit(self, scans: Scans, labels: Ints, context: Context) -> Any:
+        """Learn from training scans, and return the model."""
+
+    @abstractmethod
+    def predict_proba(self, model: Any, scans: Scans) -> Floats:
+        """Scans x classes, in the order of `context.classes`."""
+
+    def predict_birads(self, model: Any, scans: Scans) -> Sequence[str] | None:
+        """A BI-RADS category for each scan, if it predicts one."""
+        return None
+
+    def coefficients(self, model: Any) -> Mapping[str, float] | None:
+        """Each feature's weight towards malignancy, if the model is linear."""
+        return None
+
+
+class FeatureClassifier(Classifier):
+    """A scikit-learn estimator on extracted features. Subclasses only build the estimator."""
+
+    features: list[str] = Field(min_length=1)
+    """The extractors whose columns it reads."""
+
+    @abstractmethod
+    def estimator(self, context: Context) -> Any:
+        """An unfitted estimator or pipeline. Each `random_state` left at None gets the seed."""
+
+    def needs(self) -> Sequence[str | Extractor]:
+        return self.features
+
+    def fit(self, scans: Scans, labels: Ints, context: Context) -> Any:
+        model = self.estimator(context)
+        if not hasattr(model, "predict_proba"):
+            raise PluginError(
+                f"{type(model).__name__} has no predict_proba. Wrap it in CalibratedClassifierCV."
+            )
+        unseeded = [
+            key
+            for key, value in model.get_params().items()
+            if key.endswith("random_state") and value is None
+        ]
+        model.set_params(**dict.fromkeys(unseeded, context.seed))
+        return model.fit(scans.features(*self.needs()).values, labels)
+
+    def predict_proba(self, model: Any, scans: Scans) -> Floats:
+        return np.asarray(model.predict_proba(scans.features(*self.needs()).values), float)
+
+
+class Selector(Method):
+    """Decides, scan by scan, which classifier to believe.
+
+    `probabilities` is always scans x classifiers x classes, from classifiers that never saw those
+    scans' patients.
+    """
+
+    kind = "selector"
+
+    classifiers: list[str] | None = None
+    """The classifiers that it chooses from; all of them if unset."""
+
+    @abstractmethod
+    def fit(self, scans: Scans, probabilities: Floats, labels: Ints, context: Context) -> Any:
+        """Learn whom to believe, and return the model."""
+
+    @abstractmethod
+    def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
+        """Answer for new scans."""

@@ -1,0 +1,1 @@
+"""The plugins that ship with sonoselect. They use its public API, like anyone else's."""

@@ -1,0 +1,1 @@
+"""Extractors: one family of features a file."""

@@ -1,0 +1,1 @@
+"""Loaders: one data layout a file."""

@@ -1,0 +1,1 @@
+"""The pretrained networks, and what trains and runs them."""
