@@ -1,0 +1,74 @@
+"""The layout of BUSI and of the `folders` loader: a folder a class, masks beside the images."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from sonoselect import LABELS, MASK_SUFFIXES, Label, Note, Problem, Sample, is_picture
+from sonoselect_plugins.loaders.layout import entries, folded, note_unused
+
+MASK_NAME = re.compile(r"(.+?)[ _.-](?:mask|seg|segmentation)(?:[ _.-]?\d+)?(?:\.seg)?")
+
+
+def class_folders(root: Path) -> dict[Path, Label]:
+    return {
+        entry: label
+        for entry in entries(root)
+        for label in LABELS
+        if folded(entry.name) == label and os.path.isdir(entry)  # noqa: PTH112  It never raises.
+    }
+
+
+def read_class_folders(root: Path) -> Iterator[Sample | Problem | Note]:
+    classes = class_folders(root)
+    unused = [entry for entry in entries(root) if entry not in classes]
+    yield from note_unused(root, unused, "they are outside the class folders")
+    strays: list[Path] = []
+    for folder, label in classes.items():
+        yield from _read_folder(folder, label, strays, frozenset())
+    yield from note_unused(root, strays, "they are neither pictures nor masks")
+
+
+def _read_folder(
+    folder: Path, label: Label, strays: list[Path], above: frozenset[Path]
+) -> Iterator[Sample | Problem]:
+    if folder.resolve() in above:
+        return
+    images: dict[str, list[Path]] = {}
+    masks: dict[str, list[Path]] = {}
+    for entry in entries(folder):
+        if entry.is_dir() and folded(entry.name) in ("mask", "masks", "gt", "labels"):
+            yield Problem(str(entry), "masks go beside their images. Move them, or use a manifest.")
+        elif entry.is_dir():
+            yield from _read_folder(entry, label, strays, above | {folder.resolve()})
+        elif owner := _mask_owner(entry):
+            masks.setdefault(owner, []).append(entry)
+        elif is_picture(entry) and folded(entry.name) != "dicomdir":
+            images.setdefault(folded(_stem(entry)), []).append(entry)
+        else:
+            strays.append(entry)
+    for stem, (image, *twins) in images.items():
+        own = tuple(masks.pop(stem, ()))
+        if twins:
+            yield Problem(str(image), f"{twins[0].name} has the same name. Rename or remove one.")
+        else:
+            yield Sample(name=_stem(image), image=image, masks=own, label=label, origin=str(image))
+    for stem, (mask, *_) in masks.items():
+        yield Problem(str(mask), f'this mask has no image "{stem}" beside it. Add it, or rename.')
+
+
+def _stem(image: Path) -> str:
+    """The end of a DICOM file's UID is not a suffix."""
+    return image.name if image.suffix[1:].isdigit() else image.stem
+
+
+def _mask_owner(path: Path) -> str | None:
+    """The name of the image that a file is the mask of, if it is a mask."""
+    name = folded(path.name)
+    suffix = next((suffix for suffix in MASK_SUFFIXES if name.endswith(suffix)), None)
+    if suffix is None:
+        return None
+    if found := MASK_NAME.fullmatch(stem := name.removesuffix(suffix)):
+        return found[1]
+    return None if is_picture(path) else stem.removesuffix("-label")
