@@ -17,7 +17,7 @@ def to_8_bits(values: Array, bits: int | None = None) -> Pixels:
     if values.dtype == np.uint8:
         return values
     if values.dtype.kind == "b":
-        return (values.view(np.uint8) != 0).astype(np.uint8) * np.uint8(255)
+        return np.where(values, 255, 0).astype(np.uint8)
     if values.dtype.kind not in "uif":
         raise SonoselectError(f"its pixels are of type {values.dtype}. Give real numbers.")
     low, high = float(values.min()), float(values.max())

@@ -93,7 +93,8 @@ def _frames(header: "Dataset") -> int:
 
 def _decode(path: Path, header: "Dataset", index: int) -> Array:
     import pydicom
-    from pydicom.pixels import get_decoder, pixel_array
+    from pydicom.pixels.decoders.base import get_decoder
+    from pydicom.pixels.utils import pixel_array
 
     syntax = header.file_meta.TransferSyntaxUID
     if not (decoder := get_decoder(syntax)).is_available:
@@ -106,7 +107,7 @@ def _decode(path: Path, header: "Dataset", index: int) -> Array:
 
 
 def _as_displayed(values: Array, header: "Dataset") -> Pixels:
-    from pydicom.pixels import apply_color_lut
+    from pydicom.pixels.processing import apply_color_lut
 
     if header.PhotometricInterpretation == "PALETTE COLOR":
         return to_8_bits(apply_color_lut(values, header)[..., :3])

@@ -70,7 +70,7 @@ def _check_not_inverted(lesion: Mask) -> None:
 def _lesion(values: Array, lossy: bool) -> Mask:
     if values.dtype == bool and values.ndim == 2:
         # Pillow's booleans are bytes of 255, on which NumPy's bitwise operators go wrong.
-        return np.not_equal(values.view(np.uint8), 0)
+        return values.view(np.uint8).astype(bool)
     ink = _ink(values)
     low, high = int(ink.min()), int(ink.max())
     if low == high:
@@ -80,7 +80,7 @@ def _lesion(values: Array, lossy: bool) -> Mask:
             f"its values reach only {high}, which JPEG does not preserve. Save the mask as PNG."
         )
     if not ((ink > low) & (ink < high)).any():
-        return ink == high
+        return ink > low
     return _threshold(ink - np.uint8(low), lossy)
 
 

@@ -23,7 +23,7 @@ PICTURE_SUFFIXES = (*RASTER_SUFFIXES, *dicom.DICOM_SUFFIXES)
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """`pixels` is height x width, or height x width x RGB where there is colour. Do not write to it.
+    """`pixels` is height x width, with RGB last where there is colour, and may be read-only.
 
     `spacing_mm` is the step from row to row and from column to column. `area` is the part of
     `pixels` that the file declares to be the scan.

@@ -125,17 +125,15 @@ def _text_lines(path: Path, expect: Container[str]) -> list[Line]:
         raise SonoselectError(f"{path}: it is not UTF-8 text. {_RESAVE}")
 
     def fit(separator: str) -> tuple[int, int]:
-        head = _split(path, text[:100_000], separator, strict=False)
+        head = _split(path, text[:100_000], separator)
         return _find_header(list(islice(head, _HEADER_WITHIN)), expect)[0]
 
-    lines = _split(path, text, max(_SEPARATORS, key=fit), strict=False)
+    lines = _split(path, text, max(_SEPARATORS, key=fit))
     return list(islice(lines, MAX_ROWS + _HEADER_WITHIN + 1))
 
 
-def _split(path: Path, text: str, separator: str, strict: bool) -> Iterator[Line]:
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+def _split(path: Path, text: str, separator: str) -> Iterator[Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     number = 1
     try:
         for cells in reader:

@@ -46,6 +46,8 @@ def read_volume(path: Path, shape: tuple[int, int], frame: int | None) -> Array:
         raise SonoselectError(
             f"it is not a readable NIfTI or NRRD file ({type(error).__name__}). Export it again."
         ) from None
+    if volume.voxels.size == 1 and not volume.voxels.any():  # Slicer's empty segmentation.
+        return np.zeros(shape, np.uint8)
     if volume.offset is not None and (volume.whole or any(volume.offset)):
         return _uncropped(volume, volume.offset, shape, frame)
     count = volume.voxels.shape[2]
@@ -84,9 +86,9 @@ def _read_nrrd(path: Path) -> _Volume:
     header: Any = nrrd.read_header(str(path))
     _check_voxels(tuple(map(int, header["sizes"])))
     voxels = nrrd.read(str(path))[0]
-    if header.get("kinds", [""])[0] in ("list", "vector"):  # Overlapping segments are layers.
-        voxels = voxels.max(axis=0)
-    voxels = _three_axes(voxels)
+    # Segments that overlap are kept in layers.
+    layers = [i for i, kind in enumerate(header.get("kinds", ())) if kind in ("list", "vector")]
+    voxels = _three_axes(voxels.max(axis=tuple(layers)))
     steps, origin = np.eye(3), np.zeros(3)
     if "space directions" in header:
         given = np.array([row for row in header["space directions"] if np.isfinite(row).all()])
@@ -96,16 +98,22 @@ def _read_nrrd(path: Path) -> _Volume:
     signs = {"right-anterior-superior": _RAS_TO_LPS, "ras": _RAS_TO_LPS}.get(space, np.ones(3))
     offset = header.get("Segmentation_ReferenceImageExtentOffset")
     start = tuple(map(int, offset.split())) if offset else None
-    return _Volume(voxels, steps * signs, origin * signs, start, _reference_size(header))
+    return _Volume(voxels, steps * signs, origin * signs, start, _reference_size(header, steps))
 
 
-def _reference_size(header: dict[str, Any]) -> tuple[int, ...] | None:
+def _reference_size(header: dict[str, Any], steps: Floats) -> tuple[int, ...] | None:
     """Slicer notes the picture's geometry as 16 numbers of a matrix and 6 of an extent."""
     noted = header.get("Segmentation_ConversionParameters", "")
     found = re.search(r"Reference image geometry\|([^|]+)\|", noted)
     numbers = found[1].strip(";").split(";") if found else []
     if len(numbers) != 22:
         return None
+    matrix = np.array(numbers[:16], float).reshape(4, 4)
+    if not np.allclose(abs(matrix[:3, :2].T), abs(steps[:2]), rtol=0.01, atol=1e-6):
+        raise SonoselectError(
+            "its voxels are not the pixels of the image that it was drawn on. "
+            "Export it as a label map, with the image as the reference volume."
+        )
     return tuple(int(last) + 1 for last in numbers[17::2])
 
 

@@ -52,7 +52,7 @@ class Manifest(Loader):
         if os.path.isfile(path):  # noqa: PTH113  It never raises.
             # The last are taken so that the message can say what to save them as.
             return path.suffix.lower() in (*TABLE_SUFFIXES, ".xlsm", ".txt", ".xls", ".ods")
-        return len(cls()._manifests(path)) == 1
+        return len(cls().manifests(path)) == 1
 
     def load(self, path: Path) -> Iterator[Loaded]:
         table = self._read(self._only_manifest(path) if path.is_dir() else path)
@@ -74,7 +74,8 @@ class Manifest(Loader):
     def _read(self, path: Path) -> Table:
         return read_table(path, expect=headers.Expected(self.columns), sheet=self.sheet)
 
-    def _manifests(self, folder: Path) -> list[Path]:
+    def manifests(self, folder: Path) -> list[Path]:
+        """The tables in a folder that list images."""
         tables = [path for path in entries(folder) if path.suffix.lower() in TABLE_SUFFIXES]
         return [path for path in tables if self._lists_images(path)]
 
@@ -86,7 +87,7 @@ class Manifest(Loader):
         return "image" in self.columns or any(headers.spells(key, "image") for key in keys)
 
     def _only_manifest(self, folder: Path) -> Path:
-        found = self._manifests(folder)
+        found = self.manifests(folder)
         if len(found) != 1:
             names = some([path.name for path in found]) or "no table with an `image` column"
             raise SonoselectError(f"{folder}: it holds {names}. Give the manifest's own path.")

@@ -1,0 +1,50 @@
+"""UDIAT, also called Dataset B: 163 scans from Sabadell, given out by signed agreement."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from sonoselect import LeftOut, Loaded, Loader, Note, Row, Sample, parse_label, read_table
+from sonoselect_plugins.loaders.layout import Files, child, each_row, filled, find_root, need_root
+
+TABLE = "DatasetB.xlsx"
+
+
+class Udiat(Loader):
+    """UDIAT (Dataset B), which has classes and masks but no patient ids."""
+
+    name = "udiat"
+    title = "UDIAT"
+    credit = (
+        "Yap et al., IEEE Journal of Biomedical and Health Informatics 22:1218 (2018). "
+        "Used under a signed agreement with its makers."
+    )
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return find_root(path, _is_root) is not None
+
+    def load(self, path: Path) -> Iterator[Loaded]:
+        files = Files(need_root(path, _is_root, f"{TABLE}, original and GT"))
+        table = read_table(files.need(TABLE, "table"), expect=("image", "type", "diagnosis"))
+        table.require("image", "type")
+        yield Note("UDIAT has no patient ids, so each scan is taken for a different patient.")
+        # A legend stands beside the table, and may run on below it.
+        rows = [row for row in table.rows if row["image"] or row["type"]]
+        yield from each_row(rows, lambda row: _sample(row, files))
+        for image in files.unused("original"):
+            yield LeftOut(image.stem, f"it is not listed in {TABLE}")
+
+
+def _is_root(folder: Path) -> bool:
+    return bool(child(folder, TABLE))
+
+
+def _sample(row: Row, files: Files) -> Sample:
+    name = filled(row, "image").zfill(6)
+    return Sample(
+        name=name,
+        image=files.need(f"original/{name}.png", "image"),
+        masks=(files.need(f"GT/{name}.png", "mask"),),
+        label=parse_label(filled(row, "type")),
+        origin=row.place,
+    )
