@@ -24,26 +24,28 @@ PLUS, DIAGONAL = (1, 0), (1, 1)
 # The step along an arm; the steps from its middle to the tissue beside it; the steps checked.
 CROSS_SHAPES = (
     (PLUS, 2, (2, 3, 4)),
-    (PLUS, 3, (3, 4, 5, 6)),
-    (PLUS, 5, (5, 7, 9, 11)),
+    (PLUS, 3, (3, 4)),
+    (PLUS, 5, (5, 6, 7, 8, 9, 10)),
     (DIAGONAL, 2, (2, 3, 4)),
     (DIAGONAL, 3, (3, 4, 5, 6)),
 )
-CROSS_CONTRAST = 20
+CROSS_CONTRAST = 10
+ROUGHNESS_WINDOW = (61, 61)
+ROUGHNESS_FACTOR = 3.0
 MAX_ARM = 24
 MAX_CROSSES = 24
 
 DOT_CONTRAST = 15
 DOT_PERIOD = 12  # longer than the gap between two dots
-MIN_DOTTED_SHARE = 0.7
+MIN_DOTTED_SHARE = 0.5
 
 STEM_HEIGHT = 6
-STEM_CONTRAST = 45
-STEM_UNEVENNESS = 0.2  # as a share of the contrast
+STEM_CONTRAST = 25
+STEM_UNEVENNESS = 0.5  # as a share of the contrast
 MAX_LETTER_HEIGHT = 48
 WORD_GAP = 25
 
-COLOUR_DISTANCE = 28
+COLOUR_DISTANCE = 16
 MAX_TINT_GAIN = 3.0
 DARK = 24
 
@@ -67,7 +69,7 @@ class _Cross(NamedTuple):
     x: int
     y: int
     radius: int
-    shade: int  # ink is at least this bright
+    shade: int  # halfway between the ink and the tissue under it
 
 
 def find_marks(picture: NDArray[np.uint8]) -> Marks:
@@ -85,8 +87,9 @@ def find_marks(picture: NDArray[np.uint8]) -> Marks:
     for cross in crosses:
         stems[_around(cross, cross.radius)] = 0
     text = _text(grey, strokes, stems)
-    crosses = [cross for cross in crosses if not _is_letter(cross, text)]
-    calipers = _calipers(grey, strokes, crosses)
+    letters = [cross for cross in crosses if _is_letter(grey, text, cross)]
+    text |= _glyphs(grey, strokes, letters)
+    calipers = _calipers(grey, strokes, [cross for cross in crosses if cross not in letters])
     return Marks(calipers=calipers, text=text & ~calipers, colour=colour)
 
 
@@ -126,14 +129,17 @@ def _colour(red: Array, green: Array, blue: Array) -> Mask:
     found = chroma(colour)
     gain = np.clip(tint @ found / (tint @ tint + 1e-6), 0, MAX_TINT_GAIN)
     distance = np.ptp(found - np.outer(tint, gain), axis=0)
-    colour[colour] = distance > COLOUR_DISTANCE + np.ptp(tint) / 2
+    colour[colour] = distance > COLOUR_DISTANCE + np.ptp(tint)
     return colour
 
 
 def _crosses(grey: Array) -> list[_Cross]:
     """Upright and diagonal crosses, clearest first."""
-    padded = np.pad(grey, MAX_ARM, "reflect")
-    found = [hit for shape in CROSS_SHAPES for hit in _cross_centres(padded, *shape)]
+    padded = np.pad(grey, MAX_ARM)
+    # Coarse speckle forms faint crosses by chance, so a cross must stand out further from it.
+    roughness = cv2.blur(cv2.absdiff(grey, np.roll(grey, 2, axis=1)), ROUGHNESS_WINDOW)
+    needed = np.maximum(cv2.convertScaleAbs(roughness, alpha=ROUGHNESS_FACTOR), CROSS_CONTRAST)
+    found = [hit for shape in CROSS_SHAPES for hit in _cross_centres(padded, needed, *shape)]
     crosses: list[_Cross] = []
     for _, cross in sorted(found, reverse=True):
         if all(max(abs(cross.x - c.x), abs(cross.y - c.y)) > 3 for c in crosses):
@@ -144,7 +150,7 @@ def _crosses(grey: Array) -> list[_Cross]:
 
 
 def _cross_centres(
-    padded: Array, step: tuple[int, int], flank: int, reach: tuple[int, ...]
+    padded: Array, needed: Array, step: tuple[int, int], flank: int, reach: tuple[int, ...]
 ) -> list[tuple[int, _Cross]]:
     """The contrast and place of each cross of one shape."""
     height, width = (side - 2 * MAX_ARM for side in padded.shape)
@@ -161,7 +167,7 @@ def _cross_centres(
         ink = cv2.min(ink, shifted(turn * reach[1]))
     a, b, c, d = (shifted(corner * flank) for corner in corners)
     tissue = cv2.max(cv2.min(a, c), cv2.min(b, d))
-    ys, xs = np.divmod(np.flatnonzero(cv2.subtract(ink, tissue) > CROSS_CONTRAST), width)
+    ys, xs = np.divmod(np.flatnonzero(cv2.subtract(ink, tissue) > needed), width)
 
     def sample(offsets: Array) -> Array:
         rows, columns = offsets[..., 1, None] + ys, offsets[..., 0, None] + xs
@@ -174,32 +180,52 @@ def _cross_centres(
     # The caliper's number, or its dotted line, may fill one of the four corners.
     contrast = np.sort(np.minimum(left, np.roll(right, -1, axis=0)), axis=0)[1]
     darkest, brightest = arms.min(axis=(0, 1)), arms.max(axis=(0, 1))
-    hits = np.flatnonzero(contrast > CROSS_CONTRAST + (brightest - darkest) / 2)
+    shades = darkest - contrast // 2
+    unbroken = sample(turns[:, None] * np.arange(reach[0])[:, None]).min(axis=(0, 1)) >= shades
+    hits = np.flatnonzero(unbroken & (contrast > needed[ys, xs] + (brightest - darkest) / 2))
     crosses = []
     for k in hits[np.argsort(-contrast[hits], kind="stable")[: MAX_CROSSES * flank**2]]:
-        x, y, shade = int(xs[k]), int(ys[k]), int(darkest[k] - contrast[k] // 2)
-        rays = turns[:, None] * np.arange(reach[0], MAX_ARM)[:, None] + (x, y) + MAX_ARM
+        x, y, shade = int(xs[k]), int(ys[k]), int(shades[k])
+        rays = turns[:, None] * np.arange(MAX_ARM)[:, None] + (x, y) + MAX_ARM
         lengths = np.cumprod(padded[rays[..., 1], rays[..., 0]] >= shade, axis=1).sum(axis=1)
-        radius = reach[0] + int(np.sort(lengths)[1]) + 1
-        crosses.append((int(contrast[k]), _Cross(x, y, radius, shade)))
+        # The upper or lower arm ends unless this is a line, such as the side of a Doppler box.
+        if lengths[1::2].min() < MAX_ARM:
+            radius = int(lengths[1::2].min()) + 1
+            crosses.append((int(contrast[k]), _Cross(x, y, radius, shade)))
     return crosses
 
 
-def _is_letter(cross: _Cross, text: Mask) -> bool:
-    """Whether a cross is a t, f or x: its row holds more text than a caliper's number."""
+def _is_letter(grey: Array, text: Mask, cross: _Cross) -> bool:
+    """Whether a cross is part of a word, as a t or an X is."""
     rows, _ = _around(cross, 1)
     _, columns = _around(cross, 6 * cross.radius)
     written = np.flatnonzero(text[rows, columns].any(axis=0))
-    return bool(text[cross.y, cross.x] and np.ptp(written) > 5 * cross.radius)
+    if text[cross.y, cross.x] and np.ptp(written) > 5 * cross.radius:
+        return True
+    rows, columns = _around(cross, 3 * cross.radius)
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(
+        (grey[rows, columns] >= cross.shade).astype(np.uint8)
+    )
+    own = labels[cross.y - rows.start, cross.x - columns.start]
+    left, top, width, height, _ = boxes.T
+    gap = np.maximum(left - (left + width)[own], left[own] - left - width)
+    level = (abs(top - top[own]) <= 1) & (abs(height - height[own]) <= 1)
+    return bool(np.count_nonzero((level & (gap < height[own] / 3))[1:]) > 1)
+
+
+def _glyphs(grey: Array, strokes: Array, crosses: list[_Cross]) -> Mask:
+    """The pixels of each cross and of the number beside it."""
+    glyphs = np.zeros(grey.shape, bool)
+    for cross in crosses:
+        box = _around(cross, cross.radius)
+        glyphs[box] |= (grey[box] >= cross.shade) & (strokes[box] > 0)
+        box = _around(cross, 4 * cross.radius)
+        glyphs[box] |= _number(grey[box], strokes[box], cross)
+    return glyphs
 
 
 def _calipers(grey: Array, strokes: Array, crosses: list[_Cross]) -> Mask:
-    calipers = np.zeros(grey.shape, bool)
-    for cross in crosses:
-        box = _around(cross, cross.radius)
-        calipers[box] |= (grey[box] >= cross.shade) & (strokes[box] > DOT_CONTRAST)
-        box = _around(cross, 4 * cross.radius)
-        calipers[box] |= _number(grey[box], strokes[box], cross)
+    calipers = _glyphs(grey, strokes, crosses)
     if len(crosses) > 1:
         dots = cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, _square(5)) > DOT_CONTRAST
         for start, end in combinations(crosses, 2):
@@ -209,10 +235,11 @@ def _calipers(grey: Array, strokes: Array, crosses: list[_Cross]) -> Mask:
 
 def _number(grey: Array, strokes: Array, cross: _Cross) -> Mask:
     """The digit beside a caliper: an upright stroke in the caliper's own ink."""
-    ink = ((grey >= cross.shade) & (strokes > CROSS_CONTRAST)).astype(np.uint8)
+    ink = ((grey >= cross.shade) & (strokes > DOT_CONTRAST)).astype(np.uint8)
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(ink)
     widths, heights = boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]
-    upright = (heights > cross.radius) & (widths <= 1.5 * heights)
+    upright = (heights > cross.radius) & (np.maximum(heights, 1.3 * widths) < 4.5 * cross.radius)
+    upright &= widths <= 1.3 * heights
     upright[0] = False
     return np.asarray(upright[labels])
 
@@ -220,15 +247,19 @@ def _number(grey: Array, strokes: Array, cross: _Cross) -> Mask:
 def _dotted_line(grey: Array, dots: Mask, start: _Cross, end: _Cross) -> tuple[Array, Array]:
     """The rows and columns of the dots between two crosses; none unless dots run all the way."""
     length = max(abs(end.x - start.x), abs(end.y - start.y))
-    across = np.arange(-2, 3)[:, None]
+    across = np.arange(-7, 8)[:, None]
     steep = abs(end.y - start.y) == length
     rows = np.linspace(start.y, end.y, length).round().astype(int) + across * (not steep)
     columns = np.linspace(start.x, end.x, length).round().astype(int) + across * steep
     rows, columns = rows.clip(0, grey.shape[0] - 1), columns.clip(0, grey.shape[1] - 1)
     inked = dots[rows, columns] & (grey[rows, columns] >= min(start.shade, end.shade))
-    between = inked[1:-1, start.radius : length - end.radius].any(axis=0)
-    periods = between[: len(between) // DOT_PERIOD * DOT_PERIOD].reshape(-1, DOT_PERIOD)
-    inked &= len(periods) > 0 and periods.any(axis=1).mean() >= MIN_DOTTED_SHARE
+    between = inked[:, start.radius : length - end.radius]
+    count = between.shape[1] // DOT_PERIOD
+    periods = between[:, : count * DOT_PERIOD].reshape(3, len(across) // 3, count, DOT_PERIOD)
+    left, middle, right = periods.any(axis=(1, 3)).sum(axis=1)
+    # Speckle has dots too, but as many beside the line as on it.
+    inked &= middle - min(left, right) > MIN_DOTTED_SHARE * count
+    inked &= abs(across) <= 2
     return rows[inked], columns[inked]
 
 
