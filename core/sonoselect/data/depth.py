@@ -27,14 +27,14 @@ def to_8_bits(values: Array, bits: int | None = None) -> Pixels:
             f"its pixels run from {low:g} to {high:g}. Scale them to 0-255, with no NaN."
         )
     if values.dtype.kind == "f":
+        if high >= 255.5 and (values % 1).any():
+            raise SonoselectError(f"its fractional pixels reach {high:g}. Scale to 0-1 or 0-255.")
         values = np.rint(values.astype(np.float64) * (255 if high < 1.001 else 1))
     whole = values.astype(np.uint16)
     top = int(whole.max())
-    if top <= 255 and bits != 12:
-        return whole.astype(np.uint8)
     # A file that says 16 bits often says only how wide its words are.
-    if bits is None or bits >= 16 or top >> bits:
-        bits = 16 if top > 4095 or _widened(whole) else 12
+    if bits is None or not 8 <= bits < 16 or top >> bits:
+        bits = 8 if top <= 255 else 16 if top > 4095 or _widened(whole) else 12
     return (whole >> (bits - 8)).astype(np.uint8)
 
 

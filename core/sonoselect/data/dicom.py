@@ -120,15 +120,15 @@ def _as_displayed(values: Array, header: "Dataset") -> Pixels:
 
 
 def _scan_regions(header: "Dataset") -> list["Dataset"]:
-    """The B-mode regions, the largest first. Colour flow counts only where there is no other."""
+    """The B-mode regions. Colour flow counts only where there is no other."""
     flat = [
         region
         for region in header.get("SequenceOfUltrasoundRegions") or ()
-        if region.get("RegionSpatialFormat") == _FORMAT_2D
+        if region.get("RegionSpatialFormat") == _FORMAT_2D and not _is_stale(region, header)
     ]
     tissue = [region for region in flat if region.get("RegionDataType") == _TISSUE]
     flow = [region for region in flat if region.get("RegionDataType") == _COLOUR_FLOW]
-    return sorted(tissue or flow, key=_region_size, reverse=True)
+    return tissue or flow
 
 
 def _corners(region: "Dataset") -> tuple[int, int, int, int]:
@@ -139,9 +139,10 @@ def _corners(region: "Dataset") -> tuple[int, int, int, int]:
     return top, bottom + 1, left, right + 1
 
 
-def _region_size(region: "Dataset") -> int:
-    top, bottom, left, right = _corners(region)
-    return (bottom - top) * (right - left)
+def _is_stale(region: "Dataset", header: "Dataset") -> bool:
+    """A region that overruns the picture both ways is left from before it was scaled down."""
+    _, bottom, _, right = _corners(region)
+    return bool(bottom > 1.1 * header.Rows and right > 1.1 * header.Columns)
 
 
 def _area(header: "Dataset", regions: list["Dataset"]) -> Area | None:

@@ -50,6 +50,7 @@ def _fetch(file: Download, folder: Path) -> None:
 
     by_hand = f"or save it from a browser as {folder / file.file_name} and run this again."
     downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_S, chunk_size=1 << 20)
+    pooch.get_logger().setLevel("WARNING")
     try:
         # pooch moves the file into place only once its checksum is right.
         pooch.retrieve(file.url, f"sha256:{file.sha256}", file.file_name, folder, None, downloader)

@@ -95,7 +95,8 @@ def _ink(values: Array) -> Pixels:
         return colour
     alpha = _levels(values[..., -1])
     if alpha.min() == alpha.max():
-        return colour
+        # Some writers leave the fourth channel at 0 and mean nothing by it.
+        return colour if alpha.any() or np.ptp(colour) else alpha
     if alpha.min() == 0 and np.ptp(colour[alpha > alpha.max() // 2]) == 0:
         return alpha
     return np.where(alpha > 0, colour, np.uint8(0))

@@ -1,6 +1,5 @@
 """Decoding of PNG, JPEG, BMP and TIFF, and the limits that hold for every format."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,13 +67,16 @@ def read_raster(path: Path, frame: int | None, *, still_fits_any_frame: bool = F
     """One page, upright, at its own depth: grey, grey and alpha, RGB or RGBA."""
     with _opened(path) as image:
         pages = _pages(image)
-        if pages > 1 or not still_fits_any_frame:
+        if pages > 1:
             image.seek(frame_index(frame, pages))
+        elif not still_fits_any_frame:
+            frame_index(frame, 1)
         check_size(image.height, image.width)
         if image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[0].args):
             return _deep_colour(path, image)
         image.load()
-        ImageOps.exif_transpose(image, in_place=True)
+        if "exif" in image.info:  # Pillow turns a TIFF upright by itself.
+            ImageOps.exif_transpose(image, in_place=True)
         if "transparency" in image.info and image.mode in ("P", "L", "RGB"):
             return np.asarray(image.convert("RGBA"))
         return np.asarray(image if image.mode in _PLAIN_MODES else image.convert("RGBA"))
@@ -82,8 +84,7 @@ def read_raster(path: Path, frame: int | None, *, still_fits_any_frame: bool = F
 
 @contextmanager
 def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
-    with path.open("rb") as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with path.open("rb") as file:
         try:
             with Image.open(file, formats=_FORMATS) as image:
                 yield image

@@ -128,8 +128,22 @@ def _text_lines(path: Path, expect: Container[str]) -> list[Line]:
         head = _split(path, text[:100_000], separator)
         return _find_header(list(islice(head, _HEADER_WITHIN)), expect)[0]
 
-    lines = _split(path, text, max(_SEPARATORS, key=fit))
-    return list(islice(lines, MAX_ROWS + _HEADER_WITHIN + 1))
+    separator = max(_SEPARATORS, key=fit)
+    lines = list(islice(_split(path, text, separator), MAX_ROWS + _HEADER_WITHIN + 1))
+    _check_quotes(path, lines, separator)
+    return lines
+
+
+def _check_quotes(path: Path, lines: list[Line], separator: str) -> None:
+    """A stray quotation mark makes one cell of the rows below it, which would vanish."""
+    separators = max((len(cells) - 1 for _, cells in lines), default=0)
+    for number, cells in lines:
+        rest = (line for cell in cells for line in cell.split("\n")[1:])
+        if separators and any(line.count(separator) >= separators for line in rest):
+            raise SonoselectError(
+                f"{path}, line {number}: a quotation mark is not closed, so its cell takes in "
+                "the next row. Close it or remove it."
+            )
 
 
 def _split(path: Path, text: str, separator: str) -> Iterator[Line]:
@@ -163,8 +177,8 @@ def _table(path: Path, header: Line, body: list[Line], is_workbook: bool) -> Tab
         fault = None
         if not is_workbook and (any(cells[len(keys) :]) or not (even or len(cells) == len(keys))):
             fault = (
-                f"it has {len(cells)} cells but the header has {len(keys)}. Give every row one "
-                "cell a column, and put quotes around a cell that holds the separator."
+                f"the header has {len(keys)} cells but this row has {len(cells)}. Give every row "
+                "one cell a column, and put quotes around a cell that holds the separator."
             )
         else:
             unnamed |= {i + 1 for i, cell in enumerate(cells) if cell and i not in named}

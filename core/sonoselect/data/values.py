@@ -30,6 +30,7 @@ def parse_label(text: str, words: Mapping[str, Label] | None = None) -> Label | 
     >>> parse_label("Malignant"), parse_label("B"), parse_label("2", {"2": "malignant"})
     ('malignant', 'benign', 'malignant')
     """
+    text = " ".join(text.split())
     word = _plain(text)
     own = {_plain(key): label for key, label in (words or {}).items()}
     if word in own:

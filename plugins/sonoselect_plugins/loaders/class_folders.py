@@ -1,14 +1,15 @@
 """The layout of BUSI and of the `folders` loader: a folder a class, masks beside the images."""
 
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
-from sonoselect import LABELS, MASK_SUFFIXES, Label, Note, Problem, Sample, is_picture
-from sonoselect_plugins.loaders.layout import entries, folded, note_unused
+import sonoselect  # Its picture readers are imported on first use.
+from sonoselect import LABELS, Label, Note, Problem, Sample
+from sonoselect_plugins.loaders.layout import entries, folded, is_folder, note_unused
 
 MASK_NAME = re.compile(r"(.+?)[ _.-](?:mask|seg|segmentation)(?:[ _.-]?\d+)?(?:\.seg)?")
+OTHER_MASK_NAME = re.compile(r"(.+?)[ _.-](?:gt|roi|label|lesion|tumou?r|anno|annotation)\d*")
 
 
 def class_folders(root: Path) -> dict[Path, Label]:
@@ -16,7 +17,7 @@ def class_folders(root: Path) -> dict[Path, Label]:
         entry: label
         for entry in entries(root)
         for label in LABELS
-        if folded(entry.name) == label and os.path.isdir(entry)  # noqa: PTH112  It never raises.
+        if folded(entry.name) == label and is_folder(entry)
     }
 
 
@@ -44,7 +45,7 @@ def _read_folder(
             yield from _read_folder(entry, label, strays, above | {folder.resolve()})
         elif owner := _mask_owner(entry):
             masks.setdefault(owner, []).append(entry)
-        elif is_picture(entry) and folded(entry.name) != "dicomdir":
+        elif sonoselect.is_picture(entry) and folded(entry.name) != "dicomdir":
             images.setdefault(folded(_stem(entry)), []).append(entry)
         else:
             strays.append(entry)
@@ -52,10 +53,17 @@ def _read_folder(
         own = tuple(masks.pop(stem, ()))
         if twins:
             yield Problem(str(image), f"{twins[0].name} has the same name. Rename or remove one.")
+        elif _may_be_mask(stem, images):
+            yield Problem(str(image), "it may be a mask. Name the mask of x.png x_mask.png.")
         else:
             yield Sample(name=_stem(image), image=image, masks=own, label=label, origin=str(image))
     for stem, (mask, *_) in masks.items():
         yield Problem(str(mask), f'this mask has no image "{stem}" beside it. Add it, or rename.')
+
+
+def _may_be_mask(stem: str, images: Container[str]) -> bool:
+    found = OTHER_MASK_NAME.fullmatch(stem)
+    return "mask" in stem or (found is not None and found[1] in images)
 
 
 def _stem(image: Path) -> str:
@@ -66,9 +74,9 @@ def _stem(image: Path) -> str:
 def _mask_owner(path: Path) -> str | None:
     """The name of the image that a file is the mask of, if it is a mask."""
     name = folded(path.name)
-    suffix = next((suffix for suffix in MASK_SUFFIXES if name.endswith(suffix)), None)
+    suffix = next((suffix for suffix in sonoselect.MASK_SUFFIXES if name.endswith(suffix)), None)
     if suffix is None:
         return None
     if found := MASK_NAME.fullmatch(stem := name.removesuffix(suffix)):
         return found[1]
-    return None if is_picture(path) else stem.removesuffix("-label")
+    return None if sonoselect.is_picture(path) else stem.removesuffix("-label")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from sonoselect import Note, Problem, SonoselectError, Table, column_key, suggest
+from sonoselect import LABELS, Note, Problem, SonoselectError, Table, column_key, suggest
 
 Column = Literal[
     "image", "mask", "label", "patient", "lesion", "birads",
@@ -37,8 +37,12 @@ DOUBTFUL: dict[Column, str] = {
     "pixel_size_mm": "pixel(size|spacing).*|spacing(mm)?",
 }
 _DIAGNOSIS = (
-    "label|class|birads|patholog|histo|diagnos|malign|benign|cancer|carcinom|biops|cytolog|"
+    "label|class|birads|patholog|histo(?!ry|gram)|diagnos|malign|benign|cancer|carcinom|biops|cytolog|"
     "outcome|groundtruth|verification|interpretation|impression|assessment|subtype"
+)
+_TELLING = re.compile(
+    r"\b(benign|malignant|bi-?rads)\b|carcinoma|fibroadenoma|"
+    r"\.(png|jpe?g|bmp|tiff?|dcm|nii|nii\.gz|nrrd)$"
 )
 _PRIVATE_WORDS = {
     *("target", "truth", "gt", "dx", "y", "result", "category", "grade", "stage", "type"),
@@ -81,6 +85,10 @@ def assign(table: Table, chosen: Mapping[Column, str]) -> dict[Column, str]:
             )
         if found:
             keys[ours] = found[0]
+    if "label" not in keys and "label" not in chosen:
+        stated = [key for key in ("pathology", "diagnosis") if key in free]
+        if label := next((key for key in stated if _holds_labels(table, key)), None):
+            keys["label"] = label
     if "image" not in keys:
         raise SonoselectError(
             f"{table.path}: no column `image`; its columns are "
@@ -115,14 +123,23 @@ def review(
         yield Note(f"{table.path.name}: not read, for want of a header: column {numbers}.")
 
 
-def is_private(key: str) -> bool:
-    """Whether a header speaks of the diagnosis, a file or a person's identity."""
+def is_private(table: Table, key: str) -> bool:
+    """Whether a column, by its header or its cells, speaks of a diagnosis, a file or a person."""
+    cells = {row.cells[key].casefold() for row in table.rows} - {""}
+    return _is_private_header(key) or cells == {"b", "m"} or any(map(_TELLING.search, cells))
+
+
+def _is_private_header(key: str) -> bool:
     return bool(
         re.search(_DIAGNOSIS, key.replace("_", ""))
         or (_PRIVATE_WORDS & set(key.split("_")) and key not in ("tissue_type", "probe_type"))
         or key == "case"
         or any(_resembles(key, ours) for ours in ("image", "mask", "patient", "lesion"))
     )
+
+
+def _holds_labels(table: Table, key: str) -> bool:
+    return {row.cells[key].casefold() for row in table.rows} <= {"", *LABELS}
 
 
 def _resembles(key: str, ours: Column) -> bool:

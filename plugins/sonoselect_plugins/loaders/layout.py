@@ -8,6 +8,9 @@ from pathlib import Path
 
 from sonoselect import Loaded, Note, Problem, Row, SonoselectError, some
 
+# Unlike Path's methods, these do not raise on a name that is too long or a folder that is locked.
+is_file, is_folder = os.path.isfile, os.path.isdir
+
 
 def folded(name: str) -> str:
     """A file name as Windows and macOS compare it."""
@@ -30,18 +33,16 @@ def _natural(path: Path) -> tuple[str, str]:
 
 def child(folder: Path, name: str) -> Path | None:
     """The entry of this name in any letter case."""
-    if os.path.exists(folder / name):  # noqa: PTH110  Unlike Path.exists, it never raises.
+    if is_file(folder / name):
         return folder / name
     return next((path for path in entries(folder) if folded(path.name) == folded(name)), None)
 
 
 def find_root(path: Path, is_root: Callable[[Path], bool]) -> Path | None:
-    """A set's own folder: the path, the folder of its table, or one folder inside the path."""
-    if os.path.isfile(path):  # noqa: PTH113
-        return None
+    """A set's own folder: the path itself, or one folder inside it."""
     if is_root(path):
         return path
-    inside = [entry for entry in entries(path) if os.path.isdir(entry) and is_root(entry)]  # noqa: PTH112
+    inside = [entry for entry in entries(path) if is_folder(entry) and is_root(entry)]
     return inside[0] if len(inside) == 1 else None
 
 
@@ -82,7 +83,7 @@ class Files:
     def find(self, text: str) -> Path | None:
         for spelling in dict.fromkeys((text, text.strip("\"'").replace("\\", "/"))):
             path = self.root / os.path.expanduser(spelling)  # noqa: PTH111  It never raises.
-            if found := self._on_disk(path, os.path.isfile):
+            if found := self._on_disk(path, is_file):
                 self._used.add(found)
                 return found
         return None
@@ -94,7 +95,7 @@ class Files:
 
     def unused(self, folder: str) -> list[Path]:
         """The files of a folder that nobody has asked for."""
-        found = self._on_disk(self.root / folder, os.path.isdir)
+        found = self._on_disk(self.root / folder, is_folder)
         return [path for path in entries(found) if path not in self._used] if found else []
 
     def _listing(self, folder: Path) -> dict[str, list[Path]]:
@@ -107,7 +108,7 @@ class Files:
     def _on_disk(self, path: Path, exists: Callable[[Path], bool]) -> Path | None:
         if exists(path):
             return path
-        folder = self._on_disk(path.parent, os.path.isdir) if path.parent != path else None
+        folder = self._on_disk(path.parent, is_folder) if path.parent != path else None
         if folder is None:
             return None
         if exists(folder / path.name):

@@ -1,6 +1,5 @@
 """A table that lists the user's own scans."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,9 +8,6 @@ from pathlib import Path
 from pydantic import Field
 
 from sonoselect import (
-    LABELS,
-    MASK_SUFFIXES,
-    PICTURE_SUFFIXES,
     TABLE_SUFFIXES,
     Label,
     Loaded,
@@ -31,7 +27,7 @@ from sonoselect import (
 )
 from sonoselect_plugins.loaders import headers
 from sonoselect_plugins.loaders.headers import Column
-from sonoselect_plugins.loaders.layout import Files, each_row, entries, folded
+from sonoselect_plugins.loaders.layout import Files, each_row, entries, folded, is_file
 
 
 class Manifest(Loader):
@@ -49,10 +45,10 @@ class Manifest(Loader):
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        if os.path.isfile(path):  # noqa: PTH113  It never raises.
+        if is_file(path):
             # The last are taken so that the message can say what to save them as.
             return path.suffix.lower() in (*TABLE_SUFFIXES, ".xlsm", ".txt", ".xls", ".ods")
-        return len(cls().manifests(path)) == 1
+        return bool(cls().manifests(path))
 
     def load(self, path: Path) -> Iterator[Loaded]:
         table = self._read(self._only_manifest(path) if path.is_dir() else path)
@@ -61,7 +57,7 @@ class Manifest(Loader):
         if not table.rows:
             yield Problem(str(table.path), "it has a header but no rows. Add a row for each scan.")
         spare = [key for key in table.headers if key not in keys.values()]
-        kept = [key for key in spare if not headers.is_private(key) and not _tells(table, key)]
+        kept = [key for key in spare if not headers.is_private(table, key)]
         if withheld := [table.headers[key] for key in spare if key not in kept]:
             yield Note(
                 f"{table.path.name}: kept from all methods, since they may state the diagnosis, a "
@@ -94,20 +90,6 @@ class Manifest(Loader):
         return found[0]
 
 
-def _tells(table: Table, key: str) -> bool:
-    """Whether a column's cells, whatever its header, are labels or file names."""
-    cells = {row.cells[key].casefold() for row in table.rows}
-    cells = {cell for cell in cells if not is_blank(cell)}
-    return cells == {"b", "m"} or (
-        bool(cells)
-        and (
-            cells <= set(LABELS) - {"normal"}
-            or any(re.search(r"\b(benign|malignant|bi-?rads)\b|carcinoma", c) for c in cells)
-            or any(cell.endswith((*PICTURE_SUFFIXES, *MASK_SUFFIXES)) for cell in cells)
-        )
-    )
-
-
 @dataclass(frozen=True)
 class _RowReader:
     files: Files
@@ -138,7 +120,7 @@ class _RowReader:
             fold=_id(cell("fold")),
             frame=_frame(cell("frame")),
             marks=self.files.need(cell("marks"), "mask of marks") if cell("marks") else None,
-            columns={key: row[key] for key in self.kept},
+            columns={key: _further(row[key]) for key in self.kept},
             origin=row.place,
         )
 
@@ -187,6 +169,15 @@ class _RowReader:
 def _id(text: str) -> str | None:
     """pandas writes 7 as 7.0 in a column that has gaps."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", text) or None
+
+
+def _further(text: str) -> str:
+    """One spelling of a blank and of a number, whatever program saved the table."""
+    if is_blank(text) and text.casefold() != "none":  # "None" is a finding, as in calcifications.
+        return ""
+    if re.fullmatch(r"-?\d+,\d+", text) and not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+        text = text.replace(",", ".")
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
 def _pixel_size(text: str) -> float | None:

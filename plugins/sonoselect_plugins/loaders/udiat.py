@@ -27,7 +27,7 @@ class Udiat(Loader):
         files = Files(need_root(path, _is_root, f"{TABLE}, original and GT"))
         table = read_table(files.need(TABLE, "table"), expect=("image", "type", "diagnosis"))
         table.require("image", "type")
-        yield Note("UDIAT has no patient ids, so each scan is taken for a different patient.")
+        yield Note("UDIAT has no patient ids, so scans of one patient cannot be kept together.")
         # A legend stands beside the table, and may run on below it.
         rows = [row for row in table.rows if row["image"] or row["type"]]
         yield from each_row(rows, lambda row: _sample(row, files))
