@@ -35,10 +35,10 @@ MAX_TRIED_MATCHES = 16
 MIN_SPAN = 8.0
 MAX_ZOOM = 2.5
 
-WINDOW = (15, 15)
+WINDOW = (11, 11)
 MIN_OVERLAP = 0.15
-MIN_ROUGH_SCORE = 0.25
-MIN_SCORE = 0.5
+MIN_ROUGH_SCORE = 0.2
+MIN_SCORE = 0.55  # copies of one frame score about 0.95, and neighbouring frames less
 
 
 def signature(grey: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -189,9 +189,16 @@ def _agreement(first: Array, second: Array, warp: Array) -> float:
     shared = _textured(first) & _textured(moved)
     if np.count_nonzero(shared) < MIN_OVERLAP * SIDE * SIDE:
         return 0.0
-    a, b = _texture(first) * shared, _texture(moved) * shared
-    ab, aa, bb = (cv2.blur(product, WINDOW)[shared] for product in (a * b, a * a, b * b))
+    a, b = (_capped(_texture(picture), shared) for picture in (first, moved))
+    ab, aa, bb = (cv2.blur(term, WINDOW)[shared] for term in (a * b, a * a, b * b))
     return float(np.median(ab / np.sqrt(abs(aa * bb) + 1e-6)))
+
+
+def _capped(texture: Array, where: Array) -> Array:
+    """Texture no stronger than is typical, so that an outline counts only by its small area."""
+    cap = np.median(abs(texture[where]))
+    capped: Array = np.clip(texture, -cap, cap) * where
+    return capped
 
 
 def _textured(thumbnail: Array) -> Array:

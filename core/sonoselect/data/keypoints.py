@@ -74,13 +74,13 @@ def _blobs(level: Array, count: int) -> Array:
 
 
 def similar_codes(codes: Array) -> tuple[Array, Array]:
-    """Indices (first < second) of codes that differ in few bits, found by hashing subsets of bits."""
+    """Indices (first < second) of codes that differ in few bits, by hashing subsets of bits."""
     used = np.flatnonzero(codes)
     values = codes[used]
     crowd = CROWDED * (1 + len(used) // 2**HASH_BITS)
     found = [np.empty(0, np.int64)]
     for bits in _hash_bits():
-        keys = np.zeros(len(used), np.uint16)
+        keys: Array = np.zeros(len(used), np.uint16)
         for bit in bits:
             keys = keys << 1 | (values >> np.uint64(bit)).astype(np.uint16) & 1
         order = np.argsort(keys, kind="stable")

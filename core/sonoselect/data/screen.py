@@ -13,7 +13,8 @@ Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 
 MIN_SIDE = 32
-EDGE_ROWS = 8
+EDGE_ROWS = 16
+EDGE_CONTRAST = 12
 NOISE = 4  # grey levels by which a flat background may vary
 # Shares of the picture's longer side.
 STROKE_LIMIT = 0.012
@@ -41,12 +42,15 @@ def scan_area(picture: NDArray[np.uint8]) -> tuple[slice, slice]:
     box = _tissue_box(difference > NOISE, variation)
     if box is None:
         return whole
-    rows, columns = _take_in_faint_echoes(*box, difference > 0)
+    noise_floor = np.median(difference[difference <= NOISE])
+    rows, columns = _take_in_faint_echoes(*box, difference > noise_floor)
     margin = MIN_MARGIN * max(height, width)
     # A cropped scan can be dark below or to one side, but it starts with skin across the top.
-    if rows.start < margin and min(columns.start, width - columns.stop) < margin:
+    # A noisy margin above may still be dark tissue.
+    headed = rows.start >= margin and noise_floor == 0
+    if not headed and min(columns.start, width - columns.stop) < margin:
         return whole
-    return _take_in_shadow(rows, difference[:, columns] > NOISE), columns
+    return _take_in_shadow(rows, difference[:, columns]), columns
 
 
 def _square(side: int) -> Array:
@@ -81,12 +85,12 @@ def _take_in_faint_echoes(rows: slice, columns: slice, faint: Mask) -> tuple[sli
     return rows, _extend(columns, faint[rows].mean(axis=0) > MIN_FAINT)
 
 
-def _take_in_shadow(rows: slice, lit: Mask) -> slice:
+def _take_in_shadow(rows: slice, difference: Array) -> slice:
     """Where the scan fades out and has no lower edge, keep all down to the next writing."""
-    share = lit.mean(axis=1)
-    if share[rows][-EDGE_ROWS:].max() > MIN_FAINT:
+    if np.median(difference[rows][-EDGE_ROWS:]) > EDGE_CONTRAST:
         return rows
-    return slice(rows.start, _extend(rows, share < MIN_WRITTEN).stop)
+    blank = (difference > EDGE_CONTRAST).mean(axis=1) < MIN_WRITTEN
+    return slice(rows.start, _extend(rows, blank).stop)
 
 
 def _extend(span: slice, belongs: Mask) -> slice:
