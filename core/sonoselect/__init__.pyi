@@ -28,7 +28,7 @@ from .errors import SonoselectError as SonoselectError
 from .errors import some as some
 from .errors import suggest as suggest
 from .features.cache import cache_folder as cache_folder
-from .features.fingerprint import file_digest as file_digest
+from .features.fingerprint import digest as digest
 from .features.scans import Features as Features
 from .features.scans import Scans as Scans
 from .kit.component import Options as Options
@@ -49,3 +49,4 @@ from .kit.method import Selector as Selector
 from .kit.scores import best_classifier as best_classifier
 from .kit.scores import classifier_errors as classifier_errors
 from .kit.scores import malignancy_auc as malignancy_auc
+from .registry.hooks import hookimpl as hookimpl

@@ -20,6 +20,9 @@ class Extractor(Component):
     kind = "extractor"
     uses_all_cores: ClassVar[bool] = False
     """Whether it has threads of its own, as a network does, and so runs in the main process."""
+    screens: ClassVar[str | None] = None
+    """What it measures, such as "outlines", if it is quick enough to run on all data by default:
+    in `sonoselect features`, and in the search for shortcuts."""
 
     def needs_mask(self) -> bool:
         """Whether it reads the outline. If not, its scans come without one."""

@@ -1,7 +1,8 @@
 """Classifiers and selectors: the components that are fitted."""
 
+import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,16 @@ class Heatmap:
 
     values: Array
     box: tuple[int, int, int, int]
+
+    def peak(self) -> tuple[int, int]:
+        """The scan's row and column at the middle of the hottest cell."""
+        top, left, bottom, right = self.box
+        rows, columns = self.values.shape
+        row, column = divmod(int(self.values.argmax()), columns)
+        return (
+            math.floor(top + (row + 0.5) * (bottom - top) / rows),
+            math.floor(left + (column + 0.5) * (right - left) / columns),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +99,8 @@ class Classifier(Method):
         """A BI-RADS category for each scan, if it predicts one."""
         return None
 
-    def coefficients(self, model: Any) -> Mapping[str, float] | None:
-        """Each feature's weight towards malignancy, if the model is linear."""
+    def coefficients(self, model: Any) -> Floats | None:
+        """If the model is linear, the weight towards malignancy of each column of `needs()`."""
         return None
 
 

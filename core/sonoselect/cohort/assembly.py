@@ -1,0 +1,210 @@
+"""The samples that a study uses, checked and grouped before any training."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sonoselect.arrays import Floats, Ints, Mask
+from sonoselect.cohort.loading import Findings, load_samples
+from sonoselect.cohort.patients import chained, connect, group_names, same_patient, sets_by
+from sonoselect.cohort.survey import MARKS, survey
+from sonoselect.config.study import Study
+from sonoselect.data.samples import LeftOut, Problem, Sample
+from sonoselect.errors import some
+from sonoselect.features.store import FeatureStore, Progress
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Every loaded sample, with `used` listing those that take part.
+
+    `used` is ordered by the pictures' content, so that neither file names nor the order of a
+    table's rows can change a split. `patients` follows ids alone; `groups` joins copies too.
+    """
+
+    samples: Sequence[Sample]
+    store: FeatureStore
+    used: Ints
+    is_test: Mask
+    patients: Ints
+    groups: Ints
+    group_names: Sequence[str]
+    copies: Sequence[Sequence[int]]
+    facts: Mapping[str, Floats]
+    classes: tuple[str, ...]
+    findings: Findings
+
+    @cached_property
+    def training(self) -> Ints:
+        return self.used[~self.is_test[self.used]]
+
+    @cached_property
+    def outside(self) -> Ints:
+        return self.used[self.is_test[self.used]]
+
+    @cached_property
+    def labels(self) -> Ints:
+        """Indices into `classes`; -1 for a sample of another class."""
+        index = {name: number for number, name in enumerate(self.classes)}
+        return np.array([index.get(sample.label or "", -1) for sample in self.samples], np.intp)
+
+    @cached_property
+    def strata(self) -> Ints:
+        sources = list(dict.fromkeys(sample.source for sample in self.samples))
+        source = np.array([sources.index(sample.source) for sample in self.samples], np.intp)
+        return source * len(self.classes) + self.labels
+
+    def maskless(self, rows: Ints) -> list[str]:
+        return [self.samples[row].name for row in rows if not self.facts["area"][row]]
+
+    @cached_property
+    def shows_masks(self) -> bool:
+        """Whether models may see outlines: not where having one tells the label."""
+        return "normal" not in self.classes and not self.maskless(self.training)
+
+
+def assemble(
+    study: Study, jobs: int | None = None, on_progress: Progress | None = None, thorough: bool = False
+) -> Cohort:
+    """Load, check and group a study's data. `thorough` goes on past problems, to find them all."""
+    experiment, findings, datasets = study.experiment, Findings(), study.data + study.test
+    samples, owners = load_samples(datasets, findings, experiment.preprocess.marks)
+    titles = [datasets[owner].loader.title for owner in owners]
+    is_test = np.array(owners, np.intp) >= len(study.data)
+    _require_labels(samples, findings)
+    if not experiment.patients.one_per_scan:
+        _require_patients(samples, titles, is_test, findings)
+    if not thorough:
+        findings.stop_on_problems()
+
+    store = FeatureStore(samples, jobs=jobs, on_progress=on_progress)
+    seen = survey(store, experiment.patients.group_copies)
+    for row, message in sorted(seen.failures.items()):
+        findings.problems.append(Problem(samples[row].origin, message))
+    pictures = [p if ok else None for p, ok in zip(seen.facts["picture"], seen.readable, strict=True)]
+    identical = sets_by(pictures)
+    by_id = list(same_patient(samples, titles))
+    by_picture = [*chained(identical), *map(tuple, seen.copies.tolist())]
+    patients = connect(len(samples), by_id)
+    copies = [rows for rows in sets_by(connect(len(samples), by_picture).tolist()) if rows[1:]]
+    _refuse_overlap(samples, is_test, sets_by(patients.tolist()), copies, findings)
+
+    reasons = _reasons_to_leave_out(study, samples, is_test, identical, seen.facts)
+    findings.left_out += [
+        LeftOut(samples[row].name, reason, samples[row].source)
+        for row, reason in sorted(reasons.items())
+    ]
+    order = np.lexsort((seen.facts["outline"], seen.facts["picture"]))
+    used = np.array([row for row in order if seen.readable[row] and row not in reasons], np.intp)
+    present = {samples[row].label for row in used if not is_test[row]}
+    classes = tuple(name for name in experiment.classes if name in present)
+    if "malignant" not in classes or len(classes) < 2:
+        message = f"has scans of {' and '.join(classes) or 'no class of the study'} only. "
+        message += "A study needs malignant scans and others; check the labels and `classes`."
+        findings.problems.append(Problem(some([each.source for each in study.data]), message))
+    if not thorough:
+        findings.stop_on_problems()
+
+    joined = connect(len(samples), [*by_id, *by_picture])
+    first_seen = {group: n for n, group in enumerate(dict.fromkeys(joined[order].tolist()))}
+    groups = np.array([first_seen[group] for group in joined.tolist()], np.intp)
+    findings.notes += _notes(samples, used, copies, seen.facts)
+    names = group_names(samples, titles, groups)
+    return Cohort(
+        samples, store, used, is_test, patients, groups, names, copies, seen.facts, classes, findings
+    )
+
+
+def _require_labels(samples: Sequence[Sample], findings: Findings) -> None:
+    for rows in sets_by(sample.source for sample in samples):
+        unlabelled = [samples[row] for row in rows if samples[row].label is None]
+        if len(unlabelled) == len(rows):
+            message = "no scan has a label. Add a `label` column, or name yours in `columns`."
+            findings.problems.append(Problem(unlabelled[0].source, message))
+        else:
+            message = "has no label. Fill it in, or remove the row."
+            findings.problems += [Problem(sample.origin, message) for sample in unlabelled]
+
+
+def _require_patients(
+    samples: Sequence[Sample], titles: Sequence[str | None], is_test: Mask, findings: Findings
+) -> None:
+    unknown = (
+        sample.source
+        for sample, title, test in zip(samples, titles, is_test, strict=True)
+        if sample.patient is None and title is None and not test
+    )
+    for source in dict.fromkeys(unknown):
+        message = (
+            "has no patient ids, so one patient's scans could fall on both sides of a split. Add "
+            "a `patient` column; or, if each scan is of a different patient, say so with "
+            "--set patients.one_per_scan=true."
+        )
+        findings.problems.append(Problem(source, message))
+
+
+def _refuse_overlap(
+    samples: Sequence[Sample],
+    is_test: Mask,
+    patients: Sequence[Sequence[int]],
+    copies: Sequence[Sequence[int]],
+    findings: Findings,
+) -> None:
+    remedies = (
+        (patients, "is the same patient as", "or add a `site` column if they are two people"),
+        (copies, "is a copy of", "or, if it only looks alike, --set patients.group_copies=false"),
+    )
+    for sets, relation, remedy in remedies:
+        for rows in sets:
+            trained = [samples[row] for row in rows if not is_test[row]]
+            for tested in (samples[row] for row in rows if is_test[row] and trained):
+                who = f' (patient "{tested.patient}")' if sets is patients else ""
+                message = (
+                    f'test scan "{tested.name}"{who} {relation} training scan "{trained[0].name}". '
+                    f"Remove one of them, {remedy}."
+                )
+                findings.problems.append(Problem(tested.origin, message))
+
+
+def _reasons_to_leave_out(
+    study: Study,
+    samples: Sequence[Sample],
+    is_test: Mask,
+    identical: Sequence[Sequence[int]],
+    facts: Mapping[str, Floats],
+) -> dict[int, str]:
+    reasons = {}
+    if study.experiment.preprocess.skip_marked_lesions:
+        marked = np.flatnonzero(facts["marked_lesion"]).tolist()
+        reasons = dict.fromkeys(marked, "marks inside the lesion")
+    for rows in identical:
+        lesions = {(samples[row].lesion, facts["outline"][row]) for row in rows}
+        apart = all(len({lesion[k] for lesion in lesions} - {None}) == len(rows) for k in (0, 1))
+        if len({samples[row].label for row in rows}) > 1 and not apart:
+            reasons |= dict.fromkeys(rows, "the same picture has another label too")
+    trained = {sample.label for sample, test in zip(samples, is_test, strict=True) if not test}
+    for row, sample in enumerate(samples):
+        if sample.label not in trained.intersection(study.experiment.classes):
+            reasons[row] = f"{sample.label or 'no label'}: not a class of this study"
+    return reasons
+
+
+def _notes(
+    samples: Sequence[Sample], used: Ints, copies: Sequence[Sequence[int]], facts: Mapping[str, Floats]
+) -> list[str]:
+    notes = []
+    if copies:
+        mixed = sum(len({samples[row].label for row in rows}) > 1 for rows in copies)
+        notes.append(
+            f"{sum(map(len, copies))} scans are copies of {len(copies)} pictures; each set counts "
+            f"as one patient." + (f" In {mixed} of the sets the labels differ." if mixed else "")
+        )
+    counts = [f"{kind} on {n}" for kind in MARKS if (n := int(facts[kind][used].sum()))]
+    if counts:
+        notes.append(
+            f"Burnt-in marks were found: {', '.join(counts)} scans; inside the lesion on "
+            f"{int(facts['marked_lesion'][used].sum())}. `preprocess.remove_marks` fills them."
+        )
+    return notes

@@ -1,0 +1,133 @@
+"""The experiment file."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field, field_validator
+
+from sonoselect.data.reading import Preprocess
+from sonoselect.data.samples import LABELS, Label
+from sonoselect.kit.component import Options
+
+FORMAT = 1
+ORACLE, CHANCE_ORACLE, RADIOLOGISTS = "oracle", "chance-oracle", "radiologists"
+
+
+def _plain(name: str) -> str:
+    if not re.fullmatch(r"\w[\w -]{0,79}", name):
+        raise ValueError("a name takes up to 80 letters, digits, spaces, - and _")
+    if name in (ORACLE, CHANCE_ORACLE, RADIOLOGISTS):
+        raise ValueError(f'"{name}" is a row that evaluation adds. Choose another name')
+    return name
+
+
+Name = Annotated[str, AfterValidator(_plain)]
+
+
+class Use(Options):
+    """A component. Every other key of the table is one of its options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    use: str | None = None
+    """The component's name, if it is not the table's."""
+
+
+class Data(Options):
+    """One data set. Every other key of the table is an option of its loader."""
+
+    model_config = ConfigDict(extra="allow")
+
+    path: Path | None = None
+    """A folder or a manifest."""
+    loader: str | None = None
+    """The loader, where the layout does not tell."""
+    source: str | None = None
+    """What results call this data; by default the public set's name or the file's."""
+
+
+class Patients(Options):
+    """Which scans must stay on one side of every split."""
+
+    one_per_scan: bool = False
+    """States that each of your scans without a patient id is of a different patient."""
+    group_copies: bool = True
+    """Treat near copies (recropped, rescaled, annotated) as one patient. Exact ones always are."""
+
+
+class Protocol(Options):
+    """How the data is split."""
+
+    folds: Annotated[int, Field(ge=2, le=1000)] | Literal["official", "source", "scanner", "site"] = 8
+    """A number, the data's own folds, or one fold for each source, scanner or site left out."""
+    repeats: int = Field(1, ge=1, le=100)
+    """How often to cross-validate, with new splits and seeds."""
+    selector_data: Literal["holdout", "cross-fit"] = "holdout"
+    """Halve each training set between classifiers and selectors, or give all of it to both."""
+    inner_folds: int = Field(5, ge=2, le=100)
+    """Folds within a training set, for cross-fitting, thresholds and sweeps."""
+
+
+class Evaluation(Options):
+    """How predictions are scored."""
+
+    threshold: float = Field(0.5, gt=0, lt=1)
+    """The probability from which a scan counts as malignant, in two-class studies."""
+    sensitivity: float = Field(0.95, gt=0, le=1)
+    """The sensitivity for which a second threshold is fixed on training data."""
+    resamples: int = Field(2000, ge=100, le=100_000)
+    """How often patients are resampled for intervals."""
+
+
+class Tracking(Options):
+    """What goes to MLflow."""
+
+    enabled: bool = True
+    """Whether to log at all."""
+    upload_scans: bool = False
+    """Send pictures of scans to a remote tracking server too."""
+
+
+class Experiment(Options):
+    """An experiment file's top level."""
+
+    format: int = FORMAT
+    """The version of this file format."""
+    name: Name = "experiment"
+    """Names the run folder and the MLflow experiment."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Fixes the splits and all training."""
+    classes: list[Label] = ["benign", "malignant"]
+    """The classes to tell apart. Scans of any other are left out and listed."""
+    data: list[Data] = []
+    """The data to cross-validate on."""
+    test: list[Data] = []
+    """Outside data, predicted by one refit on all of `data`."""
+    patients: Patients = Field(default_factory=Patients)
+    preprocess: Preprocess = Field(default_factory=Preprocess)
+    protocol: Protocol = Field(default_factory=Protocol)
+    evaluation: Evaluation = Field(default_factory=Evaluation)
+    tracking: Tracking = Field(default_factory=Tracking)
+    features: dict[Name, Use] = {}
+    """Options of extractors, or variants of them under new names."""
+    classifiers: dict[Name, Use] = {}
+    """The classifiers, by the names that results use."""
+    selectors: dict[Name, Use] = {}
+    """The selectors, likewise."""
+    sweep: dict[str, Any] = {}
+    """Lists of values by dotted key. Each method's result is the point best on inner folds."""
+
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, version: int) -> int:
+        if version != FORMAT:
+            raise ValueError(f"this release reads format {FORMAT}. Upgrade sonoselect")
+        return version
+
+    @field_validator("classes")
+    @classmethod
+    def _ordered(cls, classes: list[Label]) -> list[Label]:
+        if "malignant" not in classes or len(set(classes)) < 2:
+            raise ValueError('list "malignant" and at least one other class')
+        return [label for label in LABELS if label in classes]

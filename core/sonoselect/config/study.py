@@ -1,0 +1,98 @@
+"""An experiment with its components built and checked, before any slow work."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sonoselect.config.datasets import Dataset, resolve_data
+from sonoselect.config.documents import Document, read_toml, validate, with_settings
+from sonoselect.config.methods import Plan, plan_methods
+from sonoselect.config.schema import Experiment
+from sonoselect.errors import SonoselectError, suggest
+from sonoselect.registry.catalogue import Registry
+from sonoselect.registry.sources import REGISTRY_FILE
+
+PathLike = str | Path
+Source = PathLike | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Study:
+    experiment: Experiment
+    data: tuple[Dataset, ...]
+    test: tuple[Dataset, ...]
+    plan: Plan
+    registry: Registry
+    file: str
+
+    def resolved(self) -> Document:
+        """The experiment with every default and path written out."""
+        document = self.experiment.model_dump(mode="json", exclude_none=True)
+        return document | {
+            "data": [dataset.table() for dataset in self.data],
+            "test": [dataset.table() for dataset in self.test],
+            **self.plan.tables,
+        }
+
+
+def load_study(
+    experiment: Source,
+    *,
+    data: Sequence[PathLike] | PathLike = (),
+    test: Sequence[PathLike] | PathLike = (),
+    settings: Mapping[str, Any] | None = None,
+    registry: Registry | PathLike | None = None,
+) -> Study:
+    """Read a file, a preset or a dictionary, apply overrides, and validate all of it."""
+    registry = as_registry(registry)
+    document, file, folder = _read(experiment, registry)
+    for key, paths in (("data", data), ("test", test)):
+        if paths:
+            document[key] = list(_given(paths, key))
+    document = with_settings(document, settings or {})
+    parsed = validate(Experiment, document, file, folder=folder)
+    return Study(
+        parsed,
+        resolve_data(parsed.data, "data", registry, file, folder),
+        resolve_data(parsed.test, "test", registry, file, folder),
+        plan_methods(document, parsed, registry, file, folder),
+        registry,
+        file,
+    )
+
+
+def as_registry(registry: Registry | PathLike | None) -> Registry:
+    if isinstance(registry, Registry):
+        return registry
+    return Registry() if registry is None else Registry(registry)
+
+
+def preset_text(name: str, registry: Registry | PathLike | None = None) -> str:
+    """A preset as a commented experiment file."""
+    presets = as_registry(registry).presets
+    if name not in presets:
+        raise SonoselectError(f'no preset "{name}". {suggest(name, presets)}')
+    return presets[name].read_text("utf-8")
+
+
+def _read(experiment: Source, registry: Registry) -> tuple[Document, str, Path]:
+    if isinstance(experiment, Mapping):
+        return dict(experiment), "experiment", Path.cwd()
+    path = Path(experiment)
+    if path.is_file():
+        if (beside := path.parent / REGISTRY_FILE).is_file():
+            registry.add_file(beside)
+        return read_toml(path), str(path), path.absolute().parent
+    if str(experiment) in registry.presets:
+        return read_toml(registry.presets[str(experiment)]), str(experiment), Path.cwd()
+    raise SonoselectError(
+        f'"{experiment}" is neither a file nor a preset. {suggest(path.stem, registry.presets)}'
+    )
+
+
+def _given(paths: Sequence[PathLike] | PathLike, key: str) -> Iterator[Document]:
+    for path in [paths] if isinstance(paths, str | Path) else paths:
+        if not Path(path).expanduser().exists():
+            raise SonoselectError(f"--{key} {path}: no such file or folder. Check the path.")
+        yield {"path": str(Path(path).expanduser().absolute())}

@@ -1,0 +1,146 @@
+"""One fold: fit on its training rows, then answer for its test rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from sonoselect.arrays import Ints
+from sonoselect.cohort.assembly import Cohort
+from sonoselect.config.methods import Plan, Variant
+from sonoselect.config.schema import Experiment
+from sonoselect.data.reading import Reader
+from sonoselect.engine.fitting import Fitted, Training, fit_all
+from sonoselect.engine.outputs import Output
+from sonoselect.engine.panel import Member, Panel, convene
+from sonoselect.engine.record import Answer, FoldRecord, HeatRecord
+from sonoselect.engine.splits import Split
+from sonoselect.errors import blame
+from sonoselect.features.extraction import View
+from sonoselect.features.scans import Scans
+from sonoselect.kit.context import Context
+from sonoselect.kit.method import Classifier
+
+DISPUTES_PER_FOLD = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """All that a fold needs, in a form that can go to a worker."""
+
+    experiment: Experiment
+    plan: Plan
+    cohort: Cohort
+    checkpoints: Path | None = None
+    on_epoch: Callable[[str, int], None] | None = None
+
+    def reader(self, variant: Variant) -> Reader:
+        # Settings that move no pixel stay out, so that they do not split the cache.
+        steps = variant.preprocess.model_copy(update={"skip_marked_lesions": False, "marks": None})
+        return Reader(steps, self.cohort.shows_masks)
+
+    def scans(self, rows: Ints, variant: Variant) -> Scans:
+        return Scans(self.cohort.store, View(self.reader(variant)), rows, variant.extractor)
+
+    def training(self, split: Split) -> Training:
+        cohort, rows = self.cohort, split.train
+        context = Context(
+            classes=cohort.classes,
+            groups=cohort.groups[rows],
+            strata=cohort.strata[rows],
+            birads=tuple(cohort.samples[row].birads for row in rows),
+            seed=split.seed,
+            checkpoints=self.checkpoints and self.checkpoints / str(split.seed),
+        )
+        inner_folds = self.experiment.protocol.inner_folds
+        scans = partial(self.scans, rows)
+        return Training(scans, cohort.labels[rows], context, inner_folds, self.on_epoch)
+
+    def fit(self, split: Split) -> tuple[Panel, dict[str, Fitted]]:
+        training = self.training(split)
+        # Sums split over threads round differently, so results would depend on --jobs.
+        with blame(split.title), threadpool_limits(1):
+            fitted = fit_all(self.plan, training)
+        return convene(self.plan, fitted, training, self.experiment.evaluation.sensitivity), fitted
+
+
+def run_fold(bench: Bench, split: Split) -> FoldRecord:
+    panel, fitted = bench.fit(split)
+    with blame(split.title), threadpool_limits(1):
+        outputs = panel.answer(partial(bench.scans, split.test))
+        answers = {
+            name: _answer(bench, split, member, fitted[name], outputs)
+            for name, member in panel.members.items()
+        }
+    for method, point in panel.points.items():
+        if point != method:
+            answers[method] = answers[point].model_copy(update={"point": point})
+
+    halved = any(variant.halved and variant.candidates for variant in bench.plan.variants)
+    position = np.empty(len(bench.cohort.samples), np.intp)
+    position[bench.cohort.used] = np.arange(len(bench.cohort.used))
+    for name, answer in answers.items():
+        heatmaps = {int(position[row]): heat for row, heat in answer.heatmaps.items()}
+        answers[name] = answer.model_copy(update={"heatmaps": heatmaps})
+    return FoldRecord(
+        split=split.split,
+        repeat=split.repeat,
+        fold=split.fold,
+        train=position[split.train],
+        selector=position[split.train[bench.training(split).halves()[1] if halved else []]],
+        test=position[split.test],
+        answers=answers,
+    )
+
+
+def _answer(
+    bench: Bench, split: Split, member: Member, fitted: Fitted, outputs: Mapping[str, Output]
+) -> Answer:
+    variant, method = member.variant, member.variant.component
+    output, birads, coefficients = outputs[variant.name], None, None
+    with blame(f'{method.kind} "{variant.name}"'):
+        if isinstance(method, Classifier):
+            scans = bench.scans(split.test, variant)
+            birads, shown = method.predict_birads(member.model, scans), split.test
+            if (weights := method.coefficients(member.model)) is not None:
+                names = scans.take([0]).features(*method.needs()).names
+                coefficients = {n: float(w) for n, w in zip(names, weights, strict=True) if w}
+        else:
+            gap = np.ptp([outputs[name].probabilities[:, -1] for name in variant.candidates], axis=0)
+            shown = split.test[np.argsort(-gap, kind="stable")[:DISPUTES_PER_FOLD]]
+        heatmaps = _heatmaps(bench, member, shown) if split.repeat == 1 else {}
+    return Answer(
+        probabilities=output.probabilities,
+        threshold=member.threshold,
+        inner_auc=member.inner_auc,
+        candidates=variant.candidates,
+        choice=output.choice,
+        refer=output.refer,
+        birads=None if birads is None else list(birads),
+        curves=fitted.curves,
+        coefficients=coefficients,
+        heatmaps=heatmaps,
+    )
+
+
+def _heatmaps(bench: Bench, member: Member, rows: Ints) -> dict[int, HeatRecord]:
+    variant, records = member.variant, {}
+    heatmaps = variant.component.attention(member.model, bench.scans(rows, variant))
+    for row, heatmap in zip(rows, heatmaps, strict=True) if heatmaps is not None else ():
+        mask = bench.reader(variant).prepare(bench.cohort.samples[row], with_mask=True).mask
+        peak = centre = None
+        if mask is not None:
+            height, width = mask.shape
+            y, x = heatmap.peak()
+            peak = 0 <= y < height and 0 <= x < width and bool(mask[y, x])
+            centre = bool(mask[height // 2, width // 2])
+        records[int(row)] = HeatRecord(
+            values=np.rint(heatmap.values * 255).astype(np.intp),
+            box=heatmap.box,
+            peak_in_lesion=peak,
+            centre_in_lesion=centre,
+        )
+    return records

@@ -1,0 +1,44 @@
+"""The loop over folds. Finished folds are kept, so the same run goes on where it stopped."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import pluggy
+
+from sonoselect.engine.folder import RunFolder
+from sonoselect.engine.folds import Bench, run_fold
+from sonoselect.engine.record import FoldRecord, Record
+from sonoselect.engine.splits import Split
+from sonoselect.workers import spread
+
+
+def run_folds(
+    bench: Bench,
+    splits: Sequence[Split],
+    record: Record,
+    folder: RunFolder,
+    hook: pluggy.HookRelay,
+    jobs: int | None,
+) -> Record:
+    bench = replace(bench, checkpoints=folder.work)
+    if any(variant.component.is_slow() for variant in bench.plan.variants):
+        # A network uses every core itself, and each process would hold its own TensorFlow.
+        def on_epoch(method: str, epoch: int) -> None:
+            hook.sonoselect_progress(task=f"{method}: epoch", done=epoch, total=0)
+
+        bench, jobs = replace(bench, on_epoch=on_epoch), 1
+
+    saved = [folder.saved_fold(split) for split in splits]
+    waiting = [split for split, fold in zip(splits, saved, strict=True) if fold is None]
+    computed = spread(partial(run_fold, bench), waiting, jobs)
+    folds: list[FoldRecord] = []
+    for split, fold in zip(splits, saved, strict=True):
+        hook.sonoselect_progress(task="folds", done=len(folds), total=len(splits))
+        if fold is None:
+            folder.save_fold(split, fold := next(computed))
+        folds.append(fold)
+        hook.sonoselect_fold_finished(record=record, fold=fold)
+    next(computed, None)  # Lets the workers' pool close in order.
+    hook.sonoselect_progress(task="folds", done=len(folds), total=len(splits))
+    return record.model_copy(update={"folds": folds})

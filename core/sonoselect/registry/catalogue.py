@@ -1,0 +1,181 @@
+"""The components that are on offer."""
+
+import inspect
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
+
+import pluggy
+
+from sonoselect.errors import PluginError, SonoselectError, describe, suggest
+from sonoselect.features.fingerprint import pin_code
+from sonoselect.kit.component import Component
+from sonoselect.registry import hooks, sources
+
+KINDS = ("loader", "extractor", "classifier", "selector")
+C = TypeVar("C", bound=Component)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A component, and the plugin that it comes from."""
+
+    component: type[Component]
+    origin: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A plugin that could not be loaded."""
+
+    origin: str
+    reason: str
+
+
+class Registry:
+    """The shipped and installed plugins, and those listed in the given registry files.
+
+    A plugin that fails to load is kept in `failures`, and stops only what asks for it.
+    """
+
+    def __init__(self, *files: Path | str) -> None:
+        self._manager = pluggy.PluginManager("sonoselect")
+        self._manager.add_hookspecs(hooks)
+        self.offers: list[Offer] = []
+        self.failures: list[Failure] = []
+        self.presets: dict[str, Path] = {}
+        self._origins: set[str] = set()
+        self._load((*sources.shipped(), *sources.installed()))
+        for file in files:
+            self.add_file(Path(file))
+
+    @property
+    def hook(self) -> pluggy.HookRelay:
+        return self._manager.hook
+
+    def add_file(self, path: Path) -> None:
+        """Load the plugins that a registry file lists."""
+        self._load(sources.listed(path))
+
+    def register(self, plugin: object) -> None:
+        """Add a component class, a module, or an object with hooks.
+
+        A component registered again under its name replaces the first, as when a notebook's cell
+        is run twice.
+        """
+        origin = "registered from Python"
+        if isinstance(plugin, type) and issubclass(plugin, Component):
+            key = (plugin.kind, getattr(plugin, "name", None), origin)
+            self.offers = [
+                o for o in self.offers if (o.component.kind, o.component.name, o.origin) != key
+            ]
+        self._add(plugin, origin, "")
+
+    def unregister(self, listener: object) -> None:
+        """Stop calling an object's hooks."""
+        self._manager.unregister(listener)
+
+    def offer(self, kind: str | None, name: str) -> Offer:
+        """The one component of that name, of any kind if `kind` is None."""
+        of_kind = [offer for offer in self.offers if kind in (None, offer.component.kind)]
+        found = [offer for offer in of_kind if offer.component.name == name]
+        if len(found) > 1:
+            places = " and ".join(f"{o.component.kind} in {o.origin}" for o in found)
+            raise PluginError(f'"{name}" is defined twice: {places}. Rename or remove one.')
+        if not found:
+            message = f'no {kind or "component"} "{name}". '
+            message += suggest(name, {offer.component.name for offer in of_kind})
+            for failure in self.failures:
+                message += f"\nThe plugin {failure.origin} failed to load: {failure.reason}"
+            raise SonoselectError(message)
+        return found[0]
+
+    def find(self, base: type[C], name: str) -> type[C]:
+        return cast(type[C], self.offer(base.kind, name).component)
+
+    def all(self, base: type[C]) -> list[type[C]]:
+        return [offer.component for offer in self.offers if issubclass(offer.component, base)]
+
+    def _load(self, plugins: Iterable[sources.Source]) -> None:
+        for source in plugins:
+            if source.origin in self._origins:
+                continue
+            self._origins.add(source.origin)
+            try:
+                self._add(source.load(), source.origin, source.version)
+            except (Exception, SystemExit) as error:
+                known = isinstance(error, SonoselectError | pluggy.PluginValidationError)
+                self.failures.append(Failure(source.origin, str(error) if known else describe(error)))
+
+    def _add(self, plugin: object, origin: str, version: str) -> None:
+        hooked = _with_component_hooks(plugin)
+        # Tried alone first, so that a bad plugin leaves nothing behind.
+        alone = pluggy.PluginManager("sonoselect")
+        alone.add_hookspecs(hooks)
+        for part in hooked:
+            alone.register(part, str(id(part)))
+        alone.check_pending()
+        components = [
+            _checked(component, kind)
+            for kind in KINDS
+            for offered in getattr(alone.hook, f"sonoselect_{kind}s")()
+            for component in offered
+        ]
+        if not components and not any(alone.get_hookcallers(part) for part in hooked):
+            raise PluginError(
+                "it defines no component. Subclass Loader, Extractor, Classifier or Selector and "
+                "set `name`, or decorate a function with @sonoselect.extractor."
+            )
+        presets = {path.stem: path for paths in alone.hook.sonoselect_presets() for path in paths}
+        self.presets = presets | self.presets
+        for part in hooked:
+            if not self._manager.is_registered(part):
+                self._manager.register(part, str(id(part)))
+        known = {offer.component for offer in self.offers}
+        for component in dict.fromkeys(components):
+            if component not in known:
+                self.offers.append(Offer(component, origin, version))
+                pin_code(component)
+
+
+def _with_component_hooks(plugin: object) -> list[object]:
+    """The plugin, and for the components that it defines, hooks that offer them."""
+    if isinstance(plugin, type) and issubclass(plugin, Component):
+        defined, parts = [plugin], []
+    else:
+        parts = [plugin]
+        if not inspect.ismodule(plugin) or any(hasattr(plugin, f"sonoselect_{k}s") for k in KINDS):
+            return parts
+        classes = [
+            value
+            for value in vars(plugin).values()
+            if isinstance(value, type)
+            and issubclass(value, Component)
+            and f"{value.__module__}.".startswith(f"{plugin.__name__}.")
+        ]
+        defined = [value for value in classes if "name" in vars(value)]
+        defined = defined or [c for c in classes if not c.__subclasses__()]
+
+    def offering(kind: str) -> Any:
+        return hooks.hookimpl(lambda: [each for each in defined if each.kind == kind])
+
+    kinds = {component.kind for component in defined}
+    return [*parts, _Hooks(**{f"sonoselect_{kind}s": offering(kind) for kind in kinds})]
+
+
+class _Hooks(SimpleNamespace):
+    __hash__ = object.__hash__  # type: ignore[assignment]
+    __eq__ = object.__eq__
+
+
+def _checked(component: Any, kind: str) -> type[Component]:
+    if not (isinstance(component, type) and getattr(component, "kind", None) == kind):
+        raise PluginError(f"sonoselect_{kind}s gave {component!r}. Give a {kind.title()} subclass.")
+    if not isinstance(vars(component).get("name"), str):
+        raise PluginError(f'{component.__name__} has no name. Add `name = "my-{kind}"` to it.')
+    if missing := sorted(getattr(component, "__abstractmethods__", ())):
+        raise PluginError(f"{component.__name__} must define {' and '.join(missing)}.")
+    return component

@@ -1,0 +1,99 @@
+"""Fifteen measures of an outline."""
+
+import math
+
+import numpy as np
+
+from sonoselect import Extractor, Floats, Mask, Scan
+
+PIXEL_VARIANCE = 1 / 12  # Of a unit square, so that a one-row lesion still has two axes.
+
+
+class Shape(Extractor):
+    """The classifier-selection paper's 15 features, on the mask's largest part with holes filled."""
+
+    name = "shape"
+    screens = "outlines"
+
+    def extract(self, scan: Scan) -> dict[str, float]:
+        return shape_features(scan.lesion[scan.box()])
+
+
+def shape_features(mask: Mask) -> dict[str, float]:
+    """The features, in pixels. Their formulas are in docs/methods.md."""
+    import cv2
+    from skimage.morphology import skeletonize
+
+    lesion, outline = largest_part(mask)
+    moments = cv2.moments(lesion.view(np.uint8), binaryImage=True)
+    area, length = moments["m00"], perimeter(lesion)
+    hull = convex_hull(outline, lesion.shape)
+    hull_area = np.count_nonzero(hull)
+
+    across = moments["mu20"] / area + PIXEL_VARIANCE
+    down = moments["mu02"] / area + PIXEL_VARIANCE
+    mixed = moments["mu11"] / area
+    spread = math.hypot(across - down, 2 * mixed)
+    a, b = (math.sqrt(2 * (across + down + sign * spread)) for sign in (1, -1))
+    ellipse_length = math.pi * (3 * (a + b) - math.sqrt((3 * a + b) * (a + 3 * b)))  # Ramanujan
+
+    radii = np.hypot(*(outline - (moments["m10"] / area, moments["m01"] / area)).T)
+    radii = radii / radii.max() if radii.any() else np.ones(1)
+    mean = radii.mean()
+    return {
+        "depth_to_width": (lesion.shape[0] - 2) / (lesion.shape[1] - 2),
+        "area": area,
+        "circularity": 4 * math.pi * area / length**2,
+        "roundness": area / (math.pi * a**2),
+        "residual_value": (hull_area - area) / length,
+        "overlap_ratio": area / hull_area,
+        "convexity": perimeter(hull) / length,
+        "orientation": abs(math.degrees(math.atan2(2 * mixed, across - down))) / 2,
+        "axis_ratio": a / b,
+        "elliptic_skeleton": np.count_nonzero(skeletonize(lesion)) / ellipse_length,
+        "elliptic_circumference": length / ellipse_length,
+        "nrl_mean": mean,
+        "nrl_std": radii.std(),
+        "area_ratio": np.maximum(radii - mean, 0).mean() / mean,
+        "roughness": np.abs(radii - np.roll(radii, 1)).mean(),
+    }
+
+
+def largest_part(mask: Mask) -> tuple[Mask, Floats]:
+    """That part, filled, in its box with one pixel to spare; and its ordered outline as (x, y)."""
+    import cv2
+
+    pixels = np.ascontiguousarray(mask).view(np.uint8)
+    outlines, _ = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    # Pick's theorem counts the pixels within an outline, also where it encloses no area.
+    outline = max(outlines, key=lambda points: cv2.contourArea(points) + len(points) / 2)
+    left, top, width, height = cv2.boundingRect(outline)
+    outline = outline - np.array([left - 1, top - 1], np.int32)
+    filled = np.zeros((height + 2, width + 2), np.uint8)
+    cv2.drawContours(filled, [outline], 0, 1, cv2.FILLED)
+    return filled.view(bool), outline[:, 0].astype(float)
+
+
+def convex_hull(outline: Floats, shape: tuple[int, ...]) -> Mask:
+    """The pixels whose centres lie in the hull, so that a convex lesion is its own."""
+    import cv2
+
+    x, y = cv2.convexHull(outline.astype(np.int32))[:, 0].T
+    rows, columns = np.arange(shape[0]), np.arange(shape[1])
+    limits = []
+    for side in (1, -1):
+        # The corners from the top row's outermost to the bottom row's, along this side.
+        start, stop = np.lexsort((side * x, y))[0], np.lexsort((side * x, -y))[0]
+        chain = (start - side * np.arange((side * (start - stop)) % len(x) + 1)) % len(x)
+        limits.append(np.interp(rows, y[chain], x[chain], np.nan, np.nan)[:, None])
+    inside: Mask = (columns >= limits[0] - 1e-9) & (columns <= limits[1] + 1e-9)
+    return inside
+
+
+def perimeter(lesion: Mask) -> float:
+    """Crofton's estimate, from how often lines in four directions cross the outline."""
+    straight = np.count_nonzero(lesion[1:] != lesion[:-1])
+    straight += np.count_nonzero(lesion[:, 1:] != lesion[:, :-1])
+    diagonal = np.count_nonzero(lesion[1:, 1:] != lesion[:-1, :-1])
+    diagonal += np.count_nonzero(lesion[1:, :-1] != lesion[:-1, 1:])
+    return float(math.pi / 8 * (straight + diagonal / math.sqrt(2)))

@@ -1,0 +1,158 @@
+"""Fine-tuning with early stopping, checkpointed by epoch."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from sonoselect import Array, Context, Extractor, Floats, Heatmap, Ints, Scans, SonoselectError
+from sonoselect_plugins.networks.cam import class_map
+from sonoselect_plugins.networks.framing import Augment, NetworkOptions
+from sonoselect_plugins.networks.frozen import Activations
+from sonoselect_plugins.networks.tuning import Design, Tunable, Weights, tunable
+
+
+class TrainingOptions(NetworkOptions):
+    """Options of everything that fine-tunes a network."""
+
+    learning_rate: float = Field(1e-4, gt=0)
+    """Adam's."""
+    epochs: int = Field(12, ge=1)
+    """The most that are run."""
+    patience: int = Field(2, ge=1)
+    """Stop after this many epochs with no lower loss on held-out training patients."""
+    batch_size: int = Field(16, ge=1)
+    """Scans in each step."""
+    copies: int = Field(0, ge=0, le=20)
+    """Augmented copies of each scan. With all layers tuned, any above 0 means one each epoch."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """For one head: the classes that count as right for each scan, and each scan's weight."""
+
+    allowed: Array
+    share: Floats
+
+
+@dataclass
+class _Progress:
+    history: list[tuple[float, float]] = field(default_factory=list)
+    best: Weights = field(default_factory=dict)
+
+    def since_best(self) -> int:
+        losses = [held for _, held in self.history]
+        return len(losses) - 1 - int(np.argmin(losses)) if losses else 0
+
+
+@dataclass(frozen=True)
+class Tuner:
+    """Trains and runs one design on scans."""
+
+    options: TrainingOptions
+    design: Design
+
+    def needs(self) -> list[Extractor]:
+        """The frozen part's output, unless every layer is tuned."""
+        if self.design.start is None:
+            return []
+        return [Activations.of(self.options, self.design.network, self.design.start, pooled=False)]
+
+    def inputs(self, scans: Scans) -> Array:
+        if cached := self.needs():
+            return scans.tensor(cached[0])
+        return np.stack([self.options.picture(scan) for scan in scans])
+
+    def log_probabilities(self, weights: Weights, scans: Scans) -> list[Array]:
+        return self._loaded(weights).log_probabilities(self.inputs(scans))
+
+    def attention(self, weights: Weights, scans: Scans) -> list[Heatmap]:
+        network, heatmaps = self._loaded(weights), []
+        for rows in np.array_split(np.arange(len(scans)), range(64, len(scans), 64)):
+            some = scans.take(rows)
+            for scan, pair in zip(some, network.evidence(self.inputs(some)), strict=True):
+                heatmaps.append(class_map(*pair, self.options.box(scan)))
+        return heatmaps
+
+    def fit(self, scans: Scans, targets: Sequence[Target], context: Context) -> Weights:
+        """The weights of the epoch with the lowest held-out loss of the first head."""
+        options, (trained, held) = self.options, context.holdout()
+        network = tunable(self.design)
+        network.reset(context.seed, options.learning_rate)
+        progress = _restore(network, context.checkpoints)
+        for epoch, (loss, held_loss) in enumerate(progress.history, 1):
+            context.report(epoch, loss=loss, validation_loss=held_loss)
+        held_inputs = self.inputs(scans.take(held))
+        while len(progress.history) < options.epochs and progress.since_best() < options.patience:
+            epoch = len(progress.history) + 1
+            loss = self._epoch(network, scans, targets, trained, epoch, context.seed)
+            right = network.log_probabilities(held_inputs)[0][targets[0].allowed[held]]
+            held_loss = -float(np.average(right, weights=targets[0].share[held]))
+            if not np.isfinite(held_loss):
+                raise SonoselectError(f"training diverged in epoch {epoch}. Lower `learning_rate`.")
+            progress.history.append((loss, held_loss))
+            if not progress.since_best():
+                progress.best = network.weights()
+            _save(network, progress, context.checkpoints)
+            context.report(epoch, loss=loss, validation_loss=held_loss)
+        return progress.best
+
+    def _epoch(
+        self, network: Tunable, scans: Scans, targets: Sequence[Target], rows: Ints, epoch: int, seed: int
+    ) -> float:
+        options, rng = self.options, np.random.default_rng([seed, epoch])
+        network.reseed(rng)
+        copies: Sequence[int] = range(1, options.copies + 1)
+        if self.design.start is None and copies:
+            copies = (2 * epoch, 2 * epoch + 1)  # Nothing is cached, so new ones cost nothing.
+        views = [scans, *(scans.perturbed(Augment(seed=copy)) for copy in copies)]
+        if cached := self.needs():
+            for view in views:
+                view.take(rows).prefetch(*cached)
+        losses = []
+        for batch in np.array_split(rng.permutation(rows), -(-len(rows) // options.batch_size)):
+            picked = rng.integers(len(views), size=len(batch))
+            batch, picked = batch[np.argsort(picked, kind="stable")], np.sort(picked)
+            inputs = [self.inputs(views[v].take(batch[picked == v])) for v in np.unique(picked)]
+            allowed = [target.allowed[batch] for target in targets]
+            shares = np.stack([target.share[batch] for target in targets], axis=1)
+            losses.append(network.step(np.concatenate(inputs), allowed, shares))
+        return float(np.mean(losses))
+
+    def _loaded(self, weights: Weights) -> Tunable:
+        network = tunable(self.design)
+        network.load(weights)
+        return network
+
+
+def _save(network: Tunable, progress: _Progress, folder: Path | None) -> None:
+    from safetensors.numpy import save_file
+
+    if folder is None:
+        return
+    parts = {"best": progress.best, "optimizer": network.optimizer_state()}
+    if progress.since_best():
+        parts["now"] = network.weights()
+    tensors = {f"{part}/{key}": v for part, values in parts.items() for key, v in values.items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(tensors, folder / "epoch.part", {"history": json.dumps(progress.history)})
+    (folder / "epoch.part").replace(folder / "epoch.safetensors")
+
+
+def _restore(network: Tunable, folder: Path | None) -> _Progress:
+    from safetensors import safe_open
+
+    if folder is None or not (folder / "epoch.safetensors").exists():
+        return _Progress()
+    parts: dict[str, Weights] = {}
+    with safe_open(folder / "epoch.safetensors", "numpy") as file:
+        history = json.loads(file.metadata()["history"])
+        for name in file.keys():  # noqa: SIM118
+            part, key = name.split("/")
+            parts.setdefault(part, {})[key] = file.get_tensor(name)
+    network.load(parts.get("now", parts["best"]))
+    network.load_optimizer_state(parts["optimizer"])
+    return _Progress([(loss, held) for loss, held in history], parts["best"])
