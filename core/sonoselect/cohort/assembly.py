@@ -66,7 +66,10 @@ class Cohort:
 
 
 def assemble(
-    study: Study, jobs: int | None = None, on_progress: Progress | None = None, thorough: bool = False
+    study: Study,
+    jobs: int | None = None,
+    on_progress: Progress | None = None,
+    thorough: bool = False,
 ) -> Cohort:
     """Load, check and group a study's data. `thorough` goes on past problems, to find them all."""
     experiment, findings, datasets = study.experiment, Findings(), study.data + study.test
@@ -83,7 +86,9 @@ def assemble(
     seen = survey(store, experiment.patients.group_copies)
     for row, message in sorted(seen.failures.items()):
         findings.problems.append(Problem(samples[row].origin, message))
-    pictures = [p if ok else None for p, ok in zip(seen.facts["picture"], seen.readable, strict=True)]
+    pictures = [
+        p if ok else None for p, ok in zip(seen.facts["picture"], seen.readable, strict=True)
+    ]
     identical = sets_by(pictures)
     by_id = list(same_patient(samples, titles))
     by_picture = [*chained(identical), *map(tuple, seen.copies.tolist())]
@@ -113,7 +118,17 @@ def assemble(
     findings.notes += _notes(samples, used, copies, seen.facts)
     names = group_names(samples, titles, groups)
     return Cohort(
-        samples, store, used, is_test, patients, groups, names, copies, seen.facts, classes, findings
+        samples,
+        store,
+        used,
+        is_test,
+        patients,
+        groups,
+        names,
+        copies,
+        seen.facts,
+        classes,
+        findings,
     )
 
 
@@ -192,7 +207,10 @@ def _reasons_to_leave_out(
 
 
 def _notes(
-    samples: Sequence[Sample], used: Ints, copies: Sequence[Sequence[int]], facts: Mapping[str, Floats]
+    samples: Sequence[Sample],
+    used: Ints,
+    copies: Sequence[Sequence[int]],
+    facts: Mapping[str, Floats],
 ) -> list[str]:
     notes = []
     if copies:

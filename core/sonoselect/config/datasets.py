@@ -32,7 +32,9 @@ def resolve_data(
             kind = _loader(entry, registry)
         loader = validate(kind, entry.model_extra or {}, file, f"{key}.{index}", folder)
         if entry.path and any(entry.path == d.path and loader == d.loader for d in datasets):
-            raise SonoselectError(f"{file}: {key}.{index}: {entry.path} is listed twice. Remove one.")
+            raise SonoselectError(
+                f"{file}: {key}.{index}: {entry.path} is listed twice. Remove one."
+            )
         source = entry.source or kind.title or (entry.path.stem if entry.path else kind.name)
         if entry.path and not entry.source and source in [each.source for each in datasets]:
             source = f"{entry.path.parent.name}-{source}"
@@ -58,7 +60,9 @@ def _loader(entry: Data, registry: Registry) -> type[Loader]:
             f"{entry.path} fits several loaders ({names}). Give the set's own folder or file, or "
             "choose one with `loader`."
         )
-    broken = "".join(f"\nThe plugin {f.origin} failed to load: {f.reason}" for f in registry.failures)
+    broken = "".join(
+        f"\nThe plugin {f.origin} failed to load: {f.reason}" for f in registry.failures
+    )
     raise SonoselectError(
         f"{entry.path} is no layout that a loader knows ({names}). Give a manifest: a table with "
         f"the columns image, mask, label and patient.{broken}"

@@ -115,7 +115,7 @@ def _variants(
         with blame(f"{file}: {component.kind}s.{name}"):
             for need in (need for need in component.needs() if isinstance(need, str)):
                 if need not in declared:
-                    if (suggestion := _close(need, declared, registry)):
+                    if suggestion := _close(need, declared, registry):
                         raise SonoselectError(f'no extractor "{need}". {suggestion}')
                     kind = registry.find(Extractor, need)
                     declared[need] = validate(kind, {}, "", f"features.{need}", folder)
@@ -160,7 +160,9 @@ def _points(sweep: Mapping[str, Any], file: str) -> list[dict[str, Any]]:
         if not isinstance(values, list) or not values:
             raise SonoselectError(f"{file}: sweep.{key}: give a list of values, such as [0.1, 1].")
     if (count := math.prod(map(len, axes.values()))) > MAX_POINTS:
-        raise SonoselectError(f"{file}: sweep: {count} points; the limit is {MAX_POINTS}. Try fewer.")
+        raise SonoselectError(
+            f"{file}: sweep: {count} points; the limit is {MAX_POINTS}. Try fewer."
+        )
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 

@@ -59,7 +59,9 @@ class Patients(Options):
 class Protocol(Options):
     """How the data is split."""
 
-    folds: Annotated[int, Field(ge=2, le=1000)] | Literal["official", "source", "scanner", "site"] = 8
+    folds: (
+        Annotated[int, Field(ge=2, le=1000)] | Literal["official", "source", "scanner", "site"]
+    ) = 8
     """A number, the data's own folds, or one fold for each source, scanner or site left out."""
     repeats: int = Field(1, ge=1, le=100)
     """How often to cross-validate, with new splits and seeds."""
@@ -78,6 +80,11 @@ class Evaluation(Options):
     """The sensitivity for which a second threshold is fixed on training data."""
     resamples: int = Field(2000, ge=100, le=100_000)
     """How often patients are resampled for intervals."""
+    pairs: list[tuple[str, str]] = []
+    """Further pairs of methods whose difference gets an interval, such as [["a", "b"]]."""
+    robustness: int = Field(0, ge=0)
+    """Above 0, also predict with a third of test outlines spoiled, and spoil about this many test
+    scans in each of eight graded ways."""
 
 
 class Tracking(Options):

@@ -120,7 +120,9 @@ def _resample(
             )
         return image, mask, None
     size = wanted or min(spacing)
-    height, width = (max(round(n * mm / size), 1) for n, mm in zip(image.shape, spacing, strict=True))
+    height, width = (
+        max(round(n * mm / size), 1) for n, mm in zip(image.shape, spacing, strict=True)
+    )
     if (height, width) == image.shape:
         return image, mask, size
     if height * width > MAX_RESAMPLED_PIXELS:

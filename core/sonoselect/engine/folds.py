@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sonoselect.arrays import Ints
+from sonoselect.arrays import Floats, Ints
 from sonoselect.cohort.assembly import Cohort
 from sonoselect.config.methods import Plan, Variant
 from sonoselect.config.schema import Experiment
@@ -18,6 +18,7 @@ from sonoselect.engine.outputs import Output
 from sonoselect.engine.panel import Member, Panel, convene
 from sonoselect.engine.record import Answer, FoldRecord, HeatRecord
 from sonoselect.engine.splits import Split
+from sonoselect.engine.spoiling import GRADED, Spoil
 from sonoselect.errors import blame
 from sonoselect.features.extraction import View
 from sonoselect.features.scans import Scans
@@ -42,8 +43,19 @@ class Bench:
         steps = variant.preprocess.model_copy(update={"skip_marked_lesions": False, "marks": None})
         return Reader(steps, self.cohort.shows_masks)
 
-    def scans(self, rows: Ints, variant: Variant) -> Scans:
-        return Scans(self.cohort.store, View(self.reader(variant)), rows, variant.extractor)
+    def scans(self, rows: Ints, variant: Variant, spoil: Spoil | None = None) -> Scans:
+        view = View(self.reader(variant), (spoil,) if spoil else ())
+        return Scans(self.cohort.store, view, rows, variant.extractor)
+
+    def spoilings(self) -> list[tuple[Spoil, Ints]]:
+        """Each way of spoiling test scans, and its rows, which are drawn without labels."""
+        if not (count := self.experiment.evaluation.robustness):
+            return []
+        rng = np.random.default_rng(self.experiment.seed)
+        parts = [rng.permutation(rows) for rows in (self.cohort.training, self.cohort.outside)]
+        third = np.concatenate([rows[: len(rows) // 3] for rows in parts])
+        graded = parts[0][-count:]
+        return [(Spoil(), third), *((spoil, graded) for spoil in GRADED)]
 
     def training(self, split: Split) -> Training:
         cohort, rows = self.cohort, split.train
@@ -71,8 +83,9 @@ def run_fold(bench: Bench, split: Split) -> FoldRecord:
     panel, fitted = bench.fit(split)
     with blame(split.title), threadpool_limits(1):
         outputs = panel.answer(partial(bench.scans, split.test))
+        spoiled = _spoiled(bench, split, panel, outputs)
         answers = {
-            name: _answer(bench, split, member, fitted[name], outputs)
+            name: _answer(bench, split, member, fitted[name], outputs, spoiled[name])
             for name, member in panel.members.items()
         }
     for method, point in panel.points.items():
@@ -96,8 +109,31 @@ def run_fold(bench: Bench, split: Split) -> FoldRecord:
     )
 
 
+def _spoiled(
+    bench: Bench, split: Split, panel: Panel, outputs: Mapping[str, Output]
+) -> dict[str, dict[str, Floats]]:
+    """By method and fault, the test rows' probabilities; NaN for rows that were not tried."""
+    results: dict[str, dict[str, Floats]] = {name: {} for name in outputs}
+    for spoil, rows in bench.spoilings() if split.repeat == 1 else ():
+        tried = np.isin(split.test, rows)
+        changed = {}
+        if tried.any():
+            changed = panel.answer(partial(bench.scans, split.test[tried], spoil=spoil))
+        for name, output in outputs.items():
+            values = output.probabilities * (np.nan if spoil.fault else 1)
+            if changed:
+                values[tried] = changed[name].probabilities
+            results[name][spoil.title] = values
+    return results
+
+
 def _answer(
-    bench: Bench, split: Split, member: Member, fitted: Fitted, outputs: Mapping[str, Output]
+    bench: Bench,
+    split: Split,
+    member: Member,
+    fitted: Fitted,
+    outputs: Mapping[str, Output],
+    spoiled: dict[str, Floats],
 ) -> Answer:
     variant, method = member.variant, member.variant.component
     output, birads, coefficients = outputs[variant.name], None, None
@@ -109,7 +145,9 @@ def _answer(
                 names = scans.take([0]).features(*method.needs()).names
                 coefficients = {n: float(w) for n, w in zip(names, weights, strict=True) if w}
         else:
-            gap = np.ptp([outputs[name].probabilities[:, -1] for name in variant.candidates], axis=0)
+            gap = np.ptp(
+                [outputs[name].probabilities[:, -1] for name in variant.candidates], axis=0
+            )
             shown = split.test[np.argsort(-gap, kind="stable")[:DISPUTES_PER_FOLD]]
         heatmaps = _heatmaps(bench, member, shown) if split.repeat == 1 else {}
     return Answer(
@@ -123,6 +161,7 @@ def _answer(
         curves=fitted.curves,
         coefficients=coefficients,
         heatmaps=heatmaps,
+        spoiled=spoiled,
     )
 
 

@@ -32,7 +32,9 @@ def select(selector: Selector, model: Any, scans: Scans, candidates: Sequence[Fl
     stacked = stack(candidates)
     answer = selector.select(model, scans, stacked)
     if not isinstance(answer, Selection):
-        raise PluginError(f"select returned {type(answer).__name__}. Return a sonoselect.Selection.")
+        raise PluginError(
+            f"select returned {type(answer).__name__}. Return a sonoselect.Selection."
+        )
     count, choices, classes = stacked.shape
     refer = None if answer.refer is None else _per_scan(answer.refer, count, "refer", "b")
     weights = answer.weights

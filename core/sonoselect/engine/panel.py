@@ -56,7 +56,9 @@ def convene(
     for name, each in fitted.items():
         labels = training.labels[each.rows]
         threshold = threshold_for(each.inner[labels == len(classes) - 1, -1], sensitivity)
-        members[name] = Member(each.variant, each.model, threshold, malignancy_auc(each.inner, labels))
+        members[name] = Member(
+            each.variant, each.model, threshold, malignancy_auc(each.inner, labels)
+        )
     points = {
         method: max(variants, key=lambda v: np.nan_to_num(members[v.name].inner_auc)).name
         for method, variants in plan.methods().items()

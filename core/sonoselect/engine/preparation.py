@@ -49,7 +49,8 @@ def extract(bench: Bench) -> None:
         by_reader.setdefault(repr(bench.reader(variant)), []).append(variant)
     for variants in by_reader.values():
         extractors = [extractor for variant in variants for extractor in variant.extractors()]
-        bench.scans(bench.cohort.used, variants[0]).prefetch(*extractors)
+        for spoil, rows in [(None, bench.cohort.used), *bench.spoilings()]:
+            bench.scans(rows, variants[0], spoil).prefetch(*extractors)
 
 
 def screening_extractors(registry: Registry, also: Iterable[Extractor] = ()) -> list[Extractor]:
@@ -87,7 +88,7 @@ def _require_masks(variant: Variant, cohort: Cohort, file: str) -> None:
     place = f"{file}: {variant.component.kind}s.{variant.method}: {needy[0] if needy else 'it'}"
     if "normal" in cohort.classes:
         raise SonoselectError(
-            f"{place} needs a mask, and normal scans have none. Leave \"normal\" out of `classes`, "
+            f'{place} needs a mask, and normal scans have none. Leave "normal" out of `classes`, '
             "or use a method that reads whole scans."
         )
     if maskless:

@@ -132,7 +132,11 @@ class FeatureClassifier(Classifier):
         return model.fit(scans.features(*self.needs()).values, labels)
 
     def predict_proba(self, model: Any, scans: Scans) -> Floats:
-        return np.asarray(model.predict_proba(scans.features(*self.needs()).values), float)
+        return self.predict_features(model, scans.features(*self.needs()).values)
+
+    def predict_features(self, model: Any, values: Floats) -> Floats:
+        """Probabilities from scans x features. Explanations probe the model through this."""
+        return np.asarray(model.predict_proba(values), float)
 
 
 class Selector(Method):

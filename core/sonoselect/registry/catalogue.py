@@ -108,7 +108,9 @@ class Registry:
                 self._add(source.load(), source.origin, source.version)
             except (Exception, SystemExit) as error:
                 known = isinstance(error, SonoselectError | pluggy.PluginValidationError)
-                self.failures.append(Failure(source.origin, str(error) if known else describe(error)))
+                self.failures.append(
+                    Failure(source.origin, str(error) if known else describe(error))
+                )
 
     def _add(self, plugin: object, origin: str, version: str) -> None:
         hooked = _with_component_hooks(plugin)

@@ -77,7 +77,14 @@ class Vgg16Multitask(TrainingOptions, Classifier):
     def _tuner(self, count: int) -> Tuner:
         heads, start = (count, len(CATEGORIES)), STARTS[self.tune]
         design = Design(
-            "vgg16", self.weights, self.size, self.precision, start, heads, self.dense_units, self.dropout
+            "vgg16",
+            self.weights,
+            self.size,
+            self.precision,
+            start,
+            heads,
+            self.dense_units,
+            self.dropout,
         )
         return Tuner(self, design)
 

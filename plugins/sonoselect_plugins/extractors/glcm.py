@@ -37,7 +37,9 @@ class Glcm(Extractor):
         counted: dict[int, Floats] = {}
         for levels in sorted(self.levels, reverse=True):
             if finer := next((n for n in counted if n % levels == 0), None):
-                blocks = counted[finer].reshape(-1, levels, finer // levels, levels, finer // levels)
+                blocks = counted[finer].reshape(
+                    -1, levels, finer // levels, levels, finer // levels
+                )
                 counted[levels] = blocks.sum(axis=(2, 4))
             else:
                 counted[levels] = count_pairs(quantise(image, mask, levels), levels, offsets)

@@ -49,7 +49,9 @@ class Backbone:
         from huggingface_hub import hf_hub_download
 
         try:
-            return Path(hf_hub_download(self.repository, "model.safetensors", revision=self.revision))
+            return Path(
+                hf_hub_download(self.repository, "model.safetensors", revision=self.revision)
+            )
         except Exception as error:
             raise SonoselectError(
                 f"the weights of {self.title} could not be downloaded ({type(error).__name__}). "

@@ -8,7 +8,12 @@ from sonoselect import Array
 from sonoselect_plugins.networks.backbone import Backbone
 from sonoselect_plugins.networks.runtime import tensorflow
 
-OUTSIDE_BLOCKS = {"stem_conv": "conv_stem", "stem_bn": "bn1", "top_conv": "conv_head", "top_bn": "bn2"}
+OUTSIDE_BLOCKS = {
+    "stem_conv": "conv_stem",
+    "stem_bn": "bn1",
+    "top_conv": "conv_head",
+    "top_bn": "bn2",
+}
 PLAIN_BLOCK = {"project_conv": "conv", "project_bn": "bn1"}
 FUSED_BLOCK = {
     "expand_conv": "conv_exp",
@@ -65,6 +70,11 @@ EFFICIENTNET = Backbone(
     "EfficientNetV2M",
     "timm/tf_efficientnetv2_m.in21k_ft_in1k",
     "631698f40fee81ab20478c0724337f1b21c06b28",
-    {"stage4": "block4g_add", "stage5": "block5n_add", "stage6": "block6r_add", "last": "top_activation"},
+    {
+        "stage4": "block4g_add",
+        "stage5": "block5n_add",
+        "stage6": "block6r_add",
+        "last": "top_activation",
+    },
     _assemble,
 )

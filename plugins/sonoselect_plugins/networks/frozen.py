@@ -29,7 +29,9 @@ class Activations(NetworkOptions, Extractor):
     pooled: bool
 
     @classmethod
-    def of(cls, options: NetworkOptions, network: Network, *stages: str, pooled: bool) -> "Activations":
+    def of(
+        cls, options: NetworkOptions, network: Network, *stages: str, pooled: bool
+    ) -> "Activations":
         shared = {name: getattr(options, name) for name in NetworkOptions.model_fields}
         return cls(**shared, network=network, stages=list(stages), pooled=pooled)
 

@@ -101,7 +101,13 @@ class Tuner:
         return progress.best
 
     def _epoch(
-        self, network: Tunable, scans: Scans, targets: Sequence[Target], rows: Ints, epoch: int, seed: int
+        self,
+        network: Tunable,
+        scans: Scans,
+        targets: Sequence[Target],
+        rows: Ints,
+        epoch: int,
+        seed: int,
     ) -> float:
         options, rng = self.options, np.random.default_rng([seed, epoch])
         network.reseed(rng)

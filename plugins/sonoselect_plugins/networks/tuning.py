@@ -91,7 +91,9 @@ class Tunable:
     def log_probabilities(self, inputs: Array) -> list[Array]:
         """For each head, scans x classes."""
         batches = [self._forward(_floats(batch)) for batch in _batches(inputs)]
-        logits = [np.concatenate(head, dtype=float)[: len(inputs)] for head in zip(*batches, strict=True)]
+        logits = [
+            np.concatenate(head, dtype=float)[: len(inputs)] for head in zip(*batches, strict=True)
+        ]
         return [each - np.logaddexp.reduce(each, axis=1, keepdims=True) for each in logits]
 
     def evidence(self, inputs: Array) -> list[tuple[Array, Array]]:

@@ -6,7 +6,15 @@ import numpy as np
 from pydantic import Field
 
 from sonoselect import (
-    Context, Extractor, Floats, Heatmap, Ints, Scans, Selection, Selector, classifier_errors,
+    Context,
+    Extractor,
+    Floats,
+    Heatmap,
+    Ints,
+    Scans,
+    Selection,
+    Selector,
+    classifier_errors,
 )
 from sonoselect_plugins.networks.cam import class_map
 from sonoselect_plugins.networks.frozen import Activations
