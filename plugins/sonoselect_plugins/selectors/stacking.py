@@ -1,0 +1,40 @@
+"""Stacked generalisation (Wolpert, 1992)."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from sonoselect import Context, Floats, Ints, Scans, Selection, Selector
+
+# Trees and neighbours give probabilities of exactly 0, whose logarithm would swamp the fit.
+FLOOR = 1e-4
+
+
+class Stacking(Selector):
+    """A logistic regression on the classifiers' log-odds: one blend for all scans."""
+
+    name = "stacking"
+
+    C: float = Field(1.0, gt=0)
+    """Inverse strength of the L2 penalty."""
+
+    def fit(self, scans: Scans, probabilities: Floats, labels: Ints, context: Context) -> Any:
+        from sklearn.linear_model import LogisticRegression
+
+        if len(np.unique(labels)) < 2:
+            return None
+        return LogisticRegression(C=self.C, max_iter=1000).fit(log_odds(probabilities), labels)
+
+    def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
+        if model is None or not len(probabilities):
+            return Selection(probabilities=probabilities.mean(axis=1))
+        blend = np.zeros_like(probabilities[:, 0])
+        blend[:, model.classes_] = model.predict_proba(log_odds(probabilities))
+        return Selection(probabilities=blend)
+
+
+def log_odds(probabilities: Floats) -> Floats:
+    """Each class's log-probability less the mean over classes, for all classifiers side by side."""
+    logs = np.log(np.maximum(probabilities, FLOOR))
+    return np.asarray(logs - logs.mean(axis=2, keepdims=True)).reshape(len(logs), -1)
