@@ -2,12 +2,19 @@ import math
 
 import numpy as np
 import pytest
-from extractors.lesions import DEGENERATE, blob, ellipse
 from scipy import ndimage, special
 from skimage import measure, morphology
 
+from extractors.lesions import DEGENERATE, blob, ellipse
 from sonoselect import Scan
-from sonoselect_plugins.extractors.shape import Shape, convex_hull, largest_part, perimeter
+from sonoselect_plugins.extractors.shape import (
+    MOST_THINNED,
+    Shape,
+    convex_hull,
+    largest_part,
+    perimeter,
+    skeleton_length,
+)
 
 SEEDS = range(150)
 
@@ -155,3 +162,11 @@ def test_degenerate_lesions(name, expected):
     features = shape(DEGENERATE[name])
     expected |= {"overlap_ratio": 1, "convexity": 1, "residual_value": 0}
     assert {key: features[key] for key in expected} == pytest.approx(expected)
+
+
+def test_a_huge_lesion_is_shrunk_without_losing_its_skeleton():
+    y, x = np.mgrid[-400:401, -400:401]
+    star = np.hypot(y, x) < 300 + 90 * np.cos(7 * np.arctan2(y, x))
+    for mask in (star, np.eye(1500, dtype=bool)):
+        assert mask.size > 2 * MOST_THINNED
+        assert skeleton_length(mask) == pytest.approx(morphology.skeletonize(mask).sum(), rel=0.05)

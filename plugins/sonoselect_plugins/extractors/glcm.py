@@ -5,7 +5,7 @@ from functools import cache
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from sonoselect import Extractor, Floats, Mask, Pixels, Scan
 
@@ -14,6 +14,7 @@ STATISTICS = (
     *("contrast", "correlation", "energy", "variance"),
     *("max_probability", "autocorrelation", "homogeneity"),
 )
+FLAT = (0, 1, 1, 0, 1, 1, 1)
 
 
 class Glcm(Extractor):
@@ -22,30 +23,44 @@ class Glcm(Extractor):
     name = "glcm"
     screens = "textures"
 
-    levels: list[Annotated[int, Field(ge=2, le=255)]] = Field([4, 16], min_length=1)
+    levels: list[Annotated[int, Field(ge=2, le=255)]] = Field(default=[4, 16], min_length=1)
     """Numbers of grey levels, spread between the region's darkest and brightest pixel."""
-    distances: list[Annotated[int, Field(ge=1, le=1000)]] = Field([1, 5], min_length=1)
+    distances: list[Annotated[int, Field(ge=1, le=1000)]] = Field(default=[1, 5], min_length=1)
     """In pixels, along each axis."""
     region: Literal["mask", "box"] = "mask"
     """Count pairs that lie in the mask, or in its bounding box."""
 
+    @field_validator("levels", "distances")
+    @classmethod
+    def _distinct(cls, numbers: list[int]) -> list[int]:
+        if len(set(numbers)) < len(numbers):
+            raise ValueError("a number is listed twice. Remove one")
+        return numbers
+
     def extract(self, scan: Scan) -> dict[str, float]:
-        box = scan.box()
-        image = scan.image[box]
-        mask = scan.lesion[box] if self.region == "mask" else np.ones(image.shape, bool)
+        return self.extract_batch([scan])[0]
+
+    def extract_batch(self, scans: Sequence[Scan]) -> list[dict[str, float]]:
+        # The matrices are so small that their statistics cost less for many scans at once.
+        regions = [self._region(scan) for scan in scans]
         offsets = [(d * y, d * x) for d in self.distances for y, x in DIRECTIONS.values()]
         counted: dict[int, Floats] = {}
         for levels in sorted(self.levels, reverse=True):
             if finer := next((n for n in counted if n % levels == 0), None):
-                blocks = counted[finer].reshape(
-                    -1, levels, finer // levels, levels, finer // levels
-                )
-                counted[levels] = blocks.sum(axis=(2, 4))
+                merge = np.eye(levels).repeat(finer // levels, axis=1)
+                counted[levels] = merge @ counted[finer] @ merge.T
             else:
-                counted[levels] = count_pairs(quantise(image, mask, levels), levels, offsets)
-        values = np.concatenate([statistics(counted[levels]).ravel() for levels in self.levels])
+                counted[levels] = np.concatenate(
+                    [count_pairs(quantise(*region, levels), levels, offsets) for region in regions]
+                )
+        values = np.hstack([statistics(counted[n]).reshape(len(scans), -1) for n in self.levels])
         names = _names(tuple(self.levels), tuple(self.distances))
-        return dict(zip(names, values.tolist(), strict=True))
+        return [dict(zip(names, row, strict=True)) for row in values.tolist()]
+
+    def _region(self, scan: Scan) -> tuple[Pixels, Mask]:
+        box = scan.box()
+        image = scan.image[box]
+        return image, scan.lesion[box] if self.region == "mask" else np.ones(image.shape, bool)
 
 
 def quantise(image: Pixels, mask: Mask, levels: int) -> Pixels:
@@ -63,33 +78,41 @@ def count_pairs(quantised: Pixels, levels: int, offsets: Sequence[tuple[int, int
 
     height, width = quantised.shape
     counts = np.zeros((len(offsets), levels, levels))
+    bins, bounds = [levels, levels], [1, levels + 1] * 2
     for index, (y, x) in enumerate(offsets):
         if abs(y) < height and abs(x) < width:
             first = quantised[max(-y, 0) : height - max(y, 0), max(-x, 0) : width - max(x, 0)]
             second = quantised[max(y, 0) : height - max(-y, 0), max(x, 0) : width - max(-x, 0)]
-            bins, bounds = [levels, levels], [1, levels + 1] * 2
             counts[index] = cv2.calcHist([first, second], [0, 1], None, bins, bounds)
     return counts
 
 
 def statistics(counts: Floats) -> Floats:
     """Matrices x `STATISTICS`. One with no pair counts as flat, whose correlation is 1."""
-    p = counts.reshape(len(counts), -1).copy()
-    p[~p.any(axis=1), 0] = 1
-    p /= p.sum(axis=1, keepdims=True)
-    i, j, ii, jj, ij, homogeneity = (p @ _weights(counts.shape[1])).T
-    variance = np.maximum(ii - i * i, 0)
-    scale = np.sqrt(variance * np.maximum(jj - j * j, 0))
-    flat = np.minimum(variance, jj - j * j) < 1e-9
-    correlation = np.divide(ij - i * j, scale, out=np.ones(len(p)), where=~flat)
-    contrast, energy = np.maximum(ii + jj - 2 * ij, 0), np.einsum("nk,nk->n", p, p)
-    return np.array([contrast, correlation, energy, variance, p.max(axis=1), ij, homogeneity]).T
+    counts, weights = counts.reshape(len(counts), -1), _weights(counts.shape[1])
+    # Sums of whole numbers are exact in any order, so no value depends on the rest of the batch.
+    sums = (counts @ weights[:5].T).T
+    total = counts.sum(axis=1)
+    pairs = np.maximum(total, 1)
+    i, j, ii, jj, ij = sums / pairs
+    variance, other = np.maximum([ii - i * i, jj - j * j], 0)
+    flat = np.minimum(variance, other) < 1e-9
+    columns = [
+        (sums[2] + sums[3] - 2 * sums[4]) / pairs,
+        np.divide(ij - i * j, np.sqrt(variance * other), out=np.ones(len(counts)), where=~flat),
+        np.einsum("nk,nk->n", counts, counts) / pairs**2,
+        variance,
+        counts.max(axis=1) / pairs,
+        ij,
+        (counts * weights[5]).sum(axis=1) / pairs,
+    ]
+    return np.where(total[:, None] > 0, np.array(columns).T, FLAT)
 
 
 @cache
 def _weights(levels: int) -> Floats:
     i, j = np.indices((levels, levels), float).reshape(2, -1) + 1
-    return np.stack([i, j, i * i, j * j, i * j, 1 / (1 + abs(i - j))], axis=1)
+    return np.stack([i, j, i * i, j * j, i * j, 1 / (1 + abs(i - j))])
 
 
 @cache

@@ -7,10 +7,11 @@ import numpy as np
 from sonoselect import Extractor, Floats, Mask, Scan
 
 PIXEL_VARIANCE = 1 / 12  # Of a unit square, so that a one-row lesion still has two axes.
+MOST_THINNED = 512**2
 
 
 class Shape(Extractor):
-    """The classifier-selection paper's 15 features, on the mask's largest part with holes filled."""
+    """The classifier-selection paper's 15 features, of the mask's largest part, holes filled."""
 
     name = "shape"
     screens = "outlines"
@@ -22,7 +23,6 @@ class Shape(Extractor):
 def shape_features(mask: Mask) -> dict[str, float]:
     """The features, in pixels. Their formulas are in docs/methods.md."""
     import cv2
-    from skimage.morphology import skeletonize
 
     lesion, outline = largest_part(mask)
     moments = cv2.moments(lesion.view(np.uint8), binaryImage=True)
@@ -50,7 +50,7 @@ def shape_features(mask: Mask) -> dict[str, float]:
         "convexity": perimeter(hull) / length,
         "orientation": abs(math.degrees(math.atan2(2 * mixed, across - down))) / 2,
         "axis_ratio": a / b,
-        "elliptic_skeleton": np.count_nonzero(skeletonize(lesion)) / ellipse_length,
+        "elliptic_skeleton": skeleton_length(lesion[1:-1, 1:-1]) / ellipse_length,
         "elliptic_circumference": length / ellipse_length,
         "nrl_mean": mean,
         "nrl_std": radii.std(),
@@ -88,6 +88,19 @@ def convex_hull(outline: Floats, shape: tuple[int, ...]) -> Mask:
         limits.append(np.interp(rows, y[chain], x[chain], np.nan, np.nan)[:, None])
     inside: Mask = (columns >= limits[0] - 1e-9) & (columns <= limits[1] + 1e-9)
     return inside
+
+
+def skeleton_length(lesion: Mask) -> float:
+    """Pixels in the skeleton. Thinning takes cubic time, so a huge lesion is shrunk for it."""
+    import cv2
+    from skimage.morphology import skeletonize
+
+    scale = max(math.sqrt(lesion.size / MOST_THINNED), 1)
+    if scale > 1:
+        height, width = (math.ceil(side / scale) for side in lesion.shape)
+        cover = cv2.resize(lesion * np.uint8(255), (width, height), interpolation=cv2.INTER_AREA)
+        lesion = np.asarray(cover > 0)
+    return scale * int(np.count_nonzero(skeletonize(lesion)))
 
 
 def perimeter(lesion: Mask) -> float:
