@@ -112,7 +112,9 @@ class Chooser(DynamicSelector):
     def choose(self, model: Model, competence: Floats, searched: Mask) -> Ints:
         ranking = np.argsort([-np.count_nonzero(each) for each in model["hits"].T], kind="stable")
         order = ranking if self.ties == "most-accurate" else np.arange(len(ranking))
-        return np.where(searched, order[competence[:, order].argmax(axis=1)], ranking[0])
+        choice: Ints = order[competence[:, order].argmax(axis=1)]
+        choice[~searched] = ranking[0]
+        return choice
 
 
 class Voter(DynamicSelector):

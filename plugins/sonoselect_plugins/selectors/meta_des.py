@@ -7,6 +7,10 @@ from sonoselect import Array, Context, Floats, Ints, Mask, Scans
 from sonoselect_plugins.selectors.dynamic import Model, Region, Voter, profiles
 from sonoselect_plugins.selectors.neighbours import nearest, nearest_strangers
 
+# Multinomial naive Bayes models counts, so shares become whole tenths. On shares themselves the
+# prior outweighs the evidence, and hardly a classifier is ever turned down.
+LEVELS = np.uint8(10)
+
 
 class MetaDes(Voter):
     """Naive Bayes learns from a classifier's record nearby whether it is right; if so, it votes."""
@@ -23,7 +27,7 @@ class MetaDes(Voter):
     def fit(self, scans: Scans, probabilities: Floats, labels: Ints, context: Context) -> Model:
         model = super().fit(scans, probabilities, labels, context)
         model["profiles"] = profiles(probabilities)
-        model["support"] = probabilities[np.arange(len(labels)), :, labels]
+        model["support"] = _counts(probabilities[np.arange(len(labels)), :, labels])
         # A new scan has no other view of its lesion among the training scans, so these get none.
         if self.features:
             rows = nearest_strangers(model["points"], context.groups, self.k)
@@ -54,23 +58,26 @@ class MetaDes(Voter):
         return np.asarray(log_odds > np.log(self.threshold / (1 - self.threshold)))
 
 
-def _clues(model: Model, probabilities: Floats, rows: Ints, similar: Ints) -> Floats:
+def _clues(model: Model, probabilities: Floats, rows: Ints, similar: Ints) -> Array:
     """The paper's five sets of meta-features, as meta-features x scans x classifiers."""
-    hits = model["hits"].take(rows.T, axis=0)
+    hits = model["hits"].take(rows.T, axis=0) * LEVELS
     return np.concatenate(
         [
             hits,
             model["support"].take(rows.T, axis=0),
-            hits.mean(axis=0, keepdims=True),
-            model["hits"].take(similar.T, axis=0),
-            np.maximum.reduce(list(probabilities.transpose(2, 0, 1)))[None],
+            (hits.sum(axis=0, keepdims=True) // len(hits)).astype(np.uint8),
+            model["hits"].take(similar.T, axis=0) * LEVELS,
+            _counts(probabilities.max(axis=2))[None],
         ]
     )
 
 
-def _naive_bayes(clues: Floats, right: Mask) -> tuple[Floats, float]:
+def _counts(shares: Floats) -> Array:
+    return (shares * LEVELS).astype(np.uint8)
+
+
+def _naive_bayes(clues: Array, right: Mask) -> tuple[Floats, float]:
     """Multinomial naive Bayes with add-one smoothing, whose log-odds are linear in the clues."""
-    flat = clues.reshape(len(clues), -1)
-    for_, against = (flat @ side.ravel().astype(float) + 1 for side in (right, ~right))
+    for_, against = ((clues * side).sum(axis=(1, 2)) + 1 for side in (right, ~right))
     slopes = np.log(for_ / for_.sum()) - np.log(against / against.sum())
     return slopes, float(np.log(right.sum() / (~right).sum()))

@@ -61,13 +61,15 @@ def _by_product(points: Floats, queries: Floats, k: int) -> Ints:
     left[:, :-1] = -queries
     reach = np.sqrt(2 * right[:, -1].max())
     lengths = np.sqrt(np.einsum("ij,ij->i", queries, queries))
-    slack = (width + 4) * np.finfo(np.float32).eps * reach * (reach + lengths)
+    single = np.finfo(np.float32)
+    slack = (width + 4) * (single.eps * reach * (reach + lengths) + single.tiny)
 
     bundles = min(count, max(BUNDLES, 4 * k))
     step = max(CELLS // count, 32)
+    buffer = np.empty((min(step, len(queries)), count), np.float32)
     for start in range(0, len(queries), step):
         part = slice(start, start + step)
-        scores = left[part] @ right.T
+        scores = np.matmul(left[part], right.T, out=buffer[: len(left[part])])
         # The k-th of the bundles' minima is at least the k-th of all, and far cheaper to find.
         bundled = scores[:, : count - count % bundles].reshape(len(scores), -1, bundles)
         bound = np.partition(bundled.min(axis=1), k - 1, axis=1)[:, k - 1] + slack[part]
