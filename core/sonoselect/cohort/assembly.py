@@ -13,7 +13,7 @@ from sonoselect.cohort.survey import MARKS, survey
 from sonoselect.config.study import Study
 from sonoselect.data.samples import LeftOut, Problem, Sample
 from sonoselect.errors import some
-from sonoselect.features.store import FeatureStore, Progress
+from sonoselect.features.store import FeatureStore
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +65,7 @@ class Cohort:
         return "normal" not in self.classes and not self.maskless(self.training)
 
 
-def assemble(
-    study: Study,
-    jobs: int | None = None,
-    on_progress: Progress | None = None,
-    thorough: bool = False,
-) -> Cohort:
+def assemble(study: Study, thorough: bool = False) -> Cohort:
     """Load, check and group a study's data. `thorough` goes on past problems, to find them all."""
     experiment, findings, datasets = study.experiment, Findings(), study.data + study.test
     samples, owners = load_samples(datasets, findings, experiment.preprocess.marks)
@@ -82,7 +77,7 @@ def assemble(
     if not thorough:
         findings.stop_on_problems()
 
-    store = FeatureStore(samples, jobs=jobs, on_progress=on_progress)
+    store = FeatureStore(samples, jobs=study.jobs, on_progress=study.progress)
     seen = survey(store, experiment.patients.group_copies)
     for row, message in sorted(seen.failures.items()):
         findings.problems.append(Problem(samples[row].origin, message))

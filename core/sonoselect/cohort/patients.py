@@ -31,7 +31,7 @@ def same_patient(samples: Sequence[Sample], titles: Sequence[str | None]) -> Ite
     Sites tell two patients apart only where every sample with that id names its site.
     """
     ids = (
-        None if sample.patient is None else (title, sample.patient.casefold())
+        None if sample.patient is None else (title, "".join(sample.patient.casefold().split()))
         for sample, title in zip(samples, titles, strict=True)
     )
     for rows in sets_by(ids):

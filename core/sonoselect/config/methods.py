@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -64,7 +64,15 @@ class Plan:
             left = tuple(name for name in variant.candidates if name not in names)
             if variant.name not in names and (len(left) > 1 or not variant.candidates):
                 kept.append(replace(variant, candidates=left))
+        if not any(variant.candidates for variant in kept):
+            kept = [replace(variant, halved=False) for variant in kept]
         return replace(self, variants=tuple(kept))
+
+    def only(self, names: Iterable[str]) -> "Plan":
+        """These variants, and the classifiers that they choose from."""
+        wanted = set(names)
+        wanted |= {each for v in self.variants if v.name in wanted for each in v.candidates}
+        return replace(self, variants=tuple(v for v in self.variants if v.name in wanted))
 
 
 def build(
@@ -84,6 +92,9 @@ def plan_methods(
     document: Document, experiment: Experiment, registry: Registry, file: str, folder: Path
 ) -> Plan:
     base = list(_variants(experiment, registry, file, folder))
+    for name in {*itertools.chain(*experiment.evaluation.pairs)} - {each.name for each in base}:
+        hint = suggest(name, (each.name for each in base))
+        raise SonoselectError(f'{file}: evaluation.pairs: no method "{name}". {hint}')
     tables: Document = {"features": {}, "classifiers": {}, "selectors": {}}
     for variant in base:
         tables[f"{variant.component.kind}s"][variant.name] = table_of(variant.component)

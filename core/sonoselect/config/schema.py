@@ -96,6 +96,15 @@ class Tracking(Options):
     """Send pictures of scans to a remote tracking server too."""
 
 
+class Compute(Options):
+    """Where the work is done. It changes no result."""
+
+    jobs: int | None = Field(None, ge=1, le=1024)
+    """Worker processes; by default all cores, where the work is long enough to pay for them."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers see the same files."""
+
+
 class Experiment(Options):
     """An experiment file's top level."""
 
@@ -116,6 +125,7 @@ class Experiment(Options):
     protocol: Protocol = Field(default_factory=Protocol)
     evaluation: Evaluation = Field(default_factory=Evaluation)
     tracking: Tracking = Field(default_factory=Tracking)
+    compute: Compute = Field(default_factory=Compute)
     features: dict[Name, Use] = {}
     """Options of extractors, or variants of them under new names."""
     classifiers: dict[Name, Use] = {}

@@ -12,6 +12,7 @@ from sonoselect.config.schema import Experiment
 from sonoselect.errors import SonoselectError, suggest
 from sonoselect.registry.catalogue import Registry
 from sonoselect.registry.sources import REGISTRY_FILE
+from sonoselect.workers import Jobs
 
 PathLike = str | Path
 Source = PathLike | Mapping[str, Any]
@@ -25,10 +26,18 @@ class Study:
     plan: Plan
     registry: Registry
     file: str
+    folder: Path
+
+    @property
+    def jobs(self) -> Jobs:
+        return self.experiment.compute.scheduler or self.experiment.compute.jobs
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        self.registry.hook.sonoselect_progress(task=task, done=done, total=total)
 
     def resolved(self) -> Document:
         """The experiment with every default and path written out."""
-        document = self.experiment.model_dump(mode="json", exclude_none=True)
+        document = self.experiment.model_dump(mode="json", exclude_none=True, exclude={"compute"})
         return document | {
             "data": [dataset.table() for dataset in self.data],
             "test": [dataset.table() for dataset in self.test],
@@ -43,14 +52,16 @@ def load_study(
     test: Sequence[PathLike] | PathLike = (),
     settings: Mapping[str, Any] | None = None,
     registry: Registry | PathLike | None = None,
+    jobs: Jobs = None,
 ) -> Study:
     """Read a file, a preset or a dictionary, apply overrides, and validate all of it."""
     registry = as_registry(registry)
     document, file, folder = _read(experiment, registry)
     for key, paths in (("data", data), ("test", test)):
         if paths:
-            document[key] = list(_given(paths, key))
-    document = with_settings(document, settings or {})
+            document[key] = list(_given(paths))
+    compute = {"compute": {"scheduler" if isinstance(jobs, str) else "jobs": jobs}}
+    document = with_settings(document, {**(settings or {}), **({} if jobs is None else compute)})
     parsed = validate(Experiment, document, file, folder=folder)
     return Study(
         parsed,
@@ -59,7 +70,25 @@ def load_study(
         plan_methods(document, parsed, registry, file, folder),
         registry,
         file,
+        folder,
     )
+
+
+def load_data(
+    paths: Sequence[PathLike],
+    settings: Mapping[str, Any] | None,
+    registry: Registry | PathLike | None,
+    jobs: Jobs,
+) -> Study:
+    """A study of these data paths, or that of an experiment file, for its column names."""
+    is_file = len(paths) == 1 and Path(paths[0]).suffix.lower() == ".toml"
+    source: Source = paths[0] if is_file else {}
+    study = load_study(
+        source, data=() if is_file else paths, settings=settings, registry=registry, jobs=jobs
+    )
+    if not study.data:
+        raise SonoselectError(f"{study.file}: no data. Give a path, or add a [[data]] table.")
+    return study
 
 
 def as_registry(registry: Registry | PathLike | None) -> Registry:
@@ -91,8 +120,8 @@ def _read(experiment: Source, registry: Registry) -> tuple[Document, str, Path]:
     )
 
 
-def _given(paths: Sequence[PathLike] | PathLike, key: str) -> Iterator[Document]:
+def _given(paths: Sequence[PathLike] | PathLike) -> Iterator[Document]:
     for path in [paths] if isinstance(paths, str | Path) else paths:
         if not Path(path).expanduser().exists():
-            raise SonoselectError(f"--{key} {path}: no such file or folder. Check the path.")
+            raise SonoselectError(f"{path}: no such file or folder. Check the path.")
         yield {"path": str(Path(path).expanduser().absolute())}

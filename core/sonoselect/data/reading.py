@@ -30,6 +30,10 @@ class Preprocess(Options):
     skip_marked_lesions: bool = False
     """Leave out scans with marks inside the lesion."""
 
+    def for_pixels(self) -> "Preprocess":
+        """Less the settings that act on samples, which would split the cache for nothing."""
+        return self.model_copy(update={"skip_marked_lesions": False, "marks": None})
+
 
 @dataclass(frozen=True)
 class Reader:
@@ -85,7 +89,7 @@ def read_raw(sample: Sample, with_mask: bool = True) -> RawScan:
     mask = read_mask(sample.masks, shape, sample.frame) if with_mask else None
     marks = None
     if sample.marks is not None:
-        given = read_mask([sample.marks], shape)
+        given = read_mask([sample.marks], shape, sample.frame)
         marks = np.zeros(shape, bool) if given is None else given
     if picture.area is not None:
         pixels, mask, marks = _crop(picture.area, pixels, mask, marks)

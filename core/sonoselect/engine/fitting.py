@@ -66,7 +66,8 @@ def fit_all(plan: Plan, training: Training) -> dict[str, Fitted]:
     for variant in plan.variants:
         with blame(f'{variant.component.kind} "{variant.name}"'):
             if isinstance(variant.component, Classifier):
-                result = _fit_classifier(variant, variant.component, training, bool(chosen_from))
+                is_candidate = variant.name in chosen_from
+                result = _fit_classifier(variant, variant.component, training, is_candidate)
             else:
                 assert isinstance(variant.component, Selector)
                 candidates = [fitted[name] for name in variant.candidates]
@@ -76,7 +77,7 @@ def fit_all(plan: Plan, training: Training) -> dict[str, Fitted]:
 
 
 def _fit_classifier(
-    variant: Variant, classifier: Classifier, training: Training, has_selectors: bool
+    variant: Variant, classifier: Classifier, training: Training, is_candidate: bool
 ) -> Fitted:
     scans, curves, classes = training.scans(variant), Curves(), training.context.classes
     everything = np.arange(len(scans))
@@ -90,11 +91,11 @@ def _fit_classifier(
         context = _recording(training.within(rows), training, variant, rows, curves)
         return classifier.fit(scans.take(rows), training.labels[rows], context)
 
-    if variant.halved and has_selectors:
+    if variant.halved:
         development, rows = training.halves()
         model = fit(development, curves)
         judges = [(model, np.arange(len(rows)))]
-    elif classifier.is_slow() and not has_selectors:
+    elif classifier.is_slow() and not is_candidate:
         model, rows = fit(everything, curves), training.context.holdout()[1]
         judges = [(model, np.arange(len(rows)))]
     else:

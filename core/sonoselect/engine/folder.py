@@ -69,7 +69,7 @@ class RunFolder:
         """The run's id, which outlives interruptions, while no other process may work here."""
         self.work.mkdir(parents=True, exist_ok=True)
         try:
-            with FileLock(self.work.parent / "lock", timeout=0):
+            with FileLock(self.work.parent / "lock", timeout=1):
                 if not (self.work / "id").exists():
                     write_whole(self.work / "id", uuid4().hex)
                 yield (self.work / "id").read_text()

@@ -1,11 +1,12 @@
 """One fold: fit on its training rows, then answer for its test rows."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pluggy
 from threadpoolctl import threadpool_limits
 
 from sonoselect.arrays import Floats, Ints
@@ -38,10 +39,16 @@ class Bench:
     checkpoints: Path | None = None
     on_epoch: Callable[[str, int], None] | None = None
 
+    def reporting(self, hook: pluggy.HookRelay) -> "Bench":
+        """This bench, for the main process: it tells of each epoch."""
+
+        def on_epoch(method: str, epoch: int) -> None:
+            hook.sonoselect_progress(task=f"{method}: epoch", done=epoch, total=0)
+
+        return replace(self, on_epoch=on_epoch)
+
     def reader(self, variant: Variant) -> Reader:
-        # Settings that move no pixel stay out, so that they do not split the cache.
-        steps = variant.preprocess.model_copy(update={"skip_marked_lesions": False, "marks": None})
-        return Reader(steps, self.cohort.shows_masks)
+        return Reader(variant.preprocess.for_pixels(), self.cohort.shows_masks)
 
     def scans(self, rows: Ints, variant: Variant, spoil: Spoil | None = None) -> Scans:
         view = View(self.reader(variant), (spoil,) if spoil else ())
@@ -72,6 +79,8 @@ class Bench:
         return Training(scans, cohort.labels[rows], context, inner_folds, self.on_epoch)
 
     def fit(self, split: Split) -> tuple[Panel, dict[str, Fitted]]:
+        import sklearn  # noqa: F401  The limit below holds only for libraries loaded before it.
+
         training = self.training(split)
         # Sums split over threads round differently, so results would depend on --jobs.
         with blame(split.title), threadpool_limits(1):

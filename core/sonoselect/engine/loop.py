@@ -10,7 +10,7 @@ from sonoselect.engine.folder import RunFolder
 from sonoselect.engine.folds import Bench, run_fold
 from sonoselect.engine.record import FoldRecord, Record
 from sonoselect.engine.splits import Split
-from sonoselect.workers import spread
+from sonoselect.workers import Jobs, alone, spread
 
 
 def run_folds(
@@ -19,15 +19,14 @@ def run_folds(
     record: Record,
     folder: RunFolder,
     hook: pluggy.HookRelay,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> Record:
     bench = replace(bench, checkpoints=folder.work)
     if any(variant.component.is_slow() for variant in bench.plan.variants):
         # A network uses every core itself, and each process would hold its own TensorFlow.
-        def on_epoch(method: str, epoch: int) -> None:
-            hook.sonoselect_progress(task=f"{method}: epoch", done=epoch, total=0)
-
-        bench, jobs = replace(bench, on_epoch=on_epoch), 1
+        jobs = alone(jobs)
+    if jobs == 1:
+        bench = bench.reporting(hook)
 
     saved = [folder.saved_fold(split) for split in splits]
     waiting = [split for split, fold in zip(splits, saved, strict=True) if fold is None]

@@ -14,7 +14,6 @@ from sonoselect.engine.folds import Bench
 from sonoselect.engine.record import MethodRecord, Record, SampleRecord
 from sonoselect.errors import SonoselectError, some, suggest
 from sonoselect.features.fingerprint import CORE, digest, options_digest
-from sonoselect.features.store import Progress
 from sonoselect.kit.extractor import Extractor
 from sonoselect.registry.catalogue import Registry
 
@@ -31,10 +30,10 @@ def require_inputs(study: Study) -> None:
         raise SonoselectError(f"{study.file}: no classifier. Add a [classifiers.NAME] table.")
 
 
-def prepare(study: Study, jobs: int | None, on_progress: Progress | None) -> Bench:
+def prepare(study: Study) -> Bench:
     """Check the data, and that it has what each method needs."""
     require_inputs(study)
-    cohort = assemble(study, jobs, on_progress)
+    cohort = assemble(study)
     plan = _runnable(study.plan, cohort)
     for variant in plan.variants:
         _require_masks(variant, cohort, study.file)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ import platformdirs
 
 from sonoselect.arrays import Array
 
+PARTS = {"features": "sqlite|sqlite-journal", "networks": "xml|bin|digest|lock"}
 KEYS_PER_QUERY = 500
 SCHEMA = """
 PRAGMA synchronous = OFF;
@@ -26,6 +28,19 @@ CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, layout INTEGER, data B
 def cache_folder() -> Path:
     """`SONOSELECT_CACHE`, or else the user's cache folder."""
     return Path(os.environ.get("SONOSELECT_CACHE") or platformdirs.user_cache_dir("sonoselect"))
+
+
+def cache_size() -> int:
+    """The bytes that cached features and converted networks take."""
+    return sum(file.stat().st_size for part in PARTS for file in (cache_folder() / part).glob("*"))
+
+
+def clear_cache() -> None:
+    """Delete them. Whatever else is in the folder stays."""
+    for part, suffixes in PARTS.items():
+        for file in (cache_folder() / part).glob("*"):
+            if re.fullmatch(rf"[0-9a-f]{{32}}\.({suffixes})", file.name):
+                file.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,12 @@ import numpy as np
 
 from sonoselect.arrays import Array
 from sonoselect.data.samples import Sample, Scan
-from sonoselect.errors import PluginError, SonoselectError, blame, some
+from sonoselect.errors import PluginError, SonoselectError, blame, some, suggest
 from sonoselect.features.cache import Entry
 from sonoselect.features.fingerprint import digest
 from sonoselect.kit.extractor import Extracted, Extractor, Perturbation
+
+NO_MASK = "needs a mask, and this scan has none or an empty one. Give it one."
 
 
 class ReadsScans(Protocol):
@@ -103,11 +105,13 @@ def extract_checked(extractor: Extractor, scans: Sequence[Scan]) -> list[Entry]:
 
 def _restrict(scan: Scan, extractor: Extractor) -> Scan:
     if extractor.needs_mask() and scan.mask is None:
-        raise SonoselectError("needs a mask, and this scan has none or an empty one.")
+        raise SonoselectError(NO_MASK)
+    for name in set(extractor.needs_columns()) - set(scan.columns):
+        raise SonoselectError(f'needs the column "{name}". {suggest(name, scan.columns)}')
     return replace(
         scan,
         mask=scan.mask if extractor.needs_mask() else None,
-        columns={name: scan.columns.get(name, "") for name in extractor.needs_columns()},
+        columns={name: scan.columns[name] for name in extractor.needs_columns()},
     )
 
 

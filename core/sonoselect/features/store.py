@@ -14,7 +14,7 @@ from sonoselect.features.cache import Entry, Shelf
 from sonoselect.features.extraction import Job, View, extract_jobs
 from sonoselect.features.fingerprint import digest, options_digest, reading_digest, sample_digest
 from sonoselect.kit.extractor import Extractor
-from sonoselect.workers import spread
+from sonoselect.workers import Jobs, alone, spread
 
 BATCH = 32
 Progress = Callable[[str, int, int], None]
@@ -44,7 +44,7 @@ class FeatureStore:
         self,
         samples: Sequence[Sample],
         *,
-        jobs: int | None = None,
+        jobs: Jobs = None,
         on_progress: Progress | None = None,
         use_cache: bool = True,
     ) -> None:
@@ -103,8 +103,9 @@ class FeatureStore:
         work = partial(extract_jobs, view, extractors)
         task = ", ".join(dict.fromkeys(extractor.name for extractor in extractors))
         failures: dict[int, str] = {}
+        workers = alone(self.jobs) if in_main else self.jobs
         self._report(task, 0, len(jobs))
-        for number, outcome in enumerate(spread(work, batches, 1 if in_main else self.jobs), 1):
+        for number, outcome in enumerate(spread(work, batches, workers), 1):
             failures |= outcome.failures
             for extractor, table, shelf, entries in zip(
                 extractors, tables, shelves, outcome.entries, strict=True

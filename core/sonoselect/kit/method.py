@@ -27,6 +27,19 @@ class Heatmap:
     values: Array
     box: tuple[int, int, int, int]
 
+    def over(self, shape: tuple[int, ...], scale: float = 1) -> Array:
+        """The values on a picture of this shape, which is the scan scaled by `scale`."""
+        import cv2
+
+        top, left, bottom, right = (edge * scale for edge in self.box)
+        down, across = (bottom - top) / self.values.shape[0], (right - left) / self.values.shape[1]
+        warp = np.array([[across, 0, left + (across - 1) / 2], [0, down, top + (down - 1) / 2]])
+        return cv2.warpAffine(self.values.astype(np.float32), warp, (shape[1], shape[0]))
+
+    def regions(self, shape: tuple[int, ...], scale: float = 1) -> Mask:
+        """The lesion regions that it proposes: wherever it is above half its peak."""
+        return self.over(shape, scale) > 0.5
+
     def peak(self) -> tuple[int, int]:
         """The scan's row and column at the middle of the hottest cell."""
         top, left, bottom, right = self.box

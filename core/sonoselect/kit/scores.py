@@ -15,16 +15,16 @@ def weighted_auc(scores: Floats, positive: Mask, weights: Array) -> Floats:
 
     Ties count half. A row without both classes gives NaN.
     """
-    negatives = np.flatnonzero(~positive)
+    by_scan, negatives = weights.T, np.flatnonzero(~positive)
     negatives = negatives[np.argsort(scores[negatives], kind="stable")]
-    below = np.zeros((len(weights), len(negatives) + 1), weights.dtype)
-    np.cumsum(weights[:, negatives], axis=1, out=below[:, 1:])
-    beaten = below[:, np.searchsorted(scores[negatives], scores[positive], "left")]
-    beaten += below[:, np.searchsorted(scores[negatives], scores[positive], "right")]
-    of_positives = weights[:, positive]
-    wins = np.einsum("ij,ij->i", of_positives, beaten, dtype=float) / 2
+    below = np.zeros((len(negatives) + 1, len(weights)), weights.dtype)
+    np.cumsum(by_scan[negatives], axis=0, out=below[1:])
+    beaten = below[np.searchsorted(scores[negatives], scores[positive], "left")]
+    beaten += below[np.searchsorted(scores[negatives], scores[positive], "right")]
+    of_positives = by_scan[positive]
+    wins = np.einsum("ij,ij->j", of_positives, beaten, dtype=float) / 2
     with np.errstate(invalid="ignore"):
-        return np.asarray(wins / (of_positives.sum(axis=1, dtype=float) * below[:, -1]), float)
+        return np.asarray(wins / (of_positives.sum(axis=0, dtype=float) * below[-1]), float)
 
 
 def malignancy_auc(probabilities: Floats, labels: Ints) -> float:

@@ -13,7 +13,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from sonoselect.engine.record import FoldRecord, Record
-    from sonoselect.engine.results import Run
+    from sonoselect.engine.runner import Run
     from sonoselect.kit.extractor import Extractor
     from sonoselect.kit.loader import Loader
     from sonoselect.kit.method import Classifier, Selector

@@ -1,0 +1,106 @@
+"""Intervals from resampling patients. All repeats of a patient are drawn together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from sonoselect.arrays import Array, Floats, Ints, Mask
+from sonoselect.evaluation.summary import Estimate
+from sonoselect.kit.scores import weighted_auc
+
+LEVEL = 0.95
+Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
+CELLS_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """A statistic on the data, then on each resample; and how many patients it rests on."""
+
+    values: Floats
+    patients: int
+
+    def __sub__(self, other: "Draws") -> "Draws":
+        return Draws(self.values - other.values, min(self.patients, other.patients))
+
+    @property
+    def error(self) -> float:
+        """The standard error, or NaN if there are no resamples."""
+        finite = self.values[1:][np.isfinite(self.values[1:])]
+        return float(finite.std()) if len(finite) > 1 else math.nan
+
+    def widened(self, critical: float = Z) -> float:
+        """A normal quantile as Student's, for an error that is itself estimated (Fisher)."""
+        freedom = max(self.patients - 1, 1)
+        return critical + (critical**3 + critical) / (4 * freedom)
+
+    def share(self) -> Estimate:
+        """Wilson's interval, for as many independent cases as would give this error."""
+        value, error = float(self.values[0]), self.error
+        if math.isnan(value + error):
+            return Estimate(value=value)
+        count = value * (1 - value) / error**2 if error > 1e-9 else self.patients
+        spread = self.widened() ** 2 / max(count, 1e-9)
+        half = math.sqrt(max(spread * value * (1 - value), 0) + spread**2 / 4)
+        low, high = ((value + spread / 2 + sign * half) / (1 + spread) for sign in (-1, 1))
+        return Estimate(value=value, low=max(low, 0), high=min(high, 1))
+
+    def symmetric(self, critical: float = Z) -> Estimate:
+        value, half = float(self.values[0]), self.widened(critical) * self.error
+        return Estimate(value=value, low=value - half, high=value + half)
+
+    def percentiles(self) -> Estimate:
+        """For ratios of differences, whose errors are far from normal."""
+        finite = self.values[np.isfinite(self.values)]
+        ends = np.quantile(
+            finite if len(finite) else [math.nan], [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
+        )
+        return Estimate(value=self.values[0], low=ends[0], high=ends[1])
+
+
+class Resamples:
+    """The same draws serve every method, which pairs their differences."""
+
+    def __init__(self, groups: Ints, count: int) -> None:
+        self._groups, patients = groups, int(groups.max()) + 1
+        rng = np.random.default_rng(0)
+        self._counts = np.ones((patients, 1 + count), np.float32)
+        for column in self._counts.T[1:]:
+            column[:] = np.bincount(rng.integers(patients, size=patients), minlength=patients)
+
+    def ratio(self, values: Array, among: Mask) -> Draws:
+        """The mean of `values` (repeats x scans) where `among` (that, or scans) is true."""
+        values, among = np.broadcast_arrays(np.atleast_2d(values), among)
+        parts = np.where(among, values, 0).sum(axis=0), among.sum(axis=0)
+        sums = np.array([np.bincount(self._groups, part, len(self._counts)) for part in parts])
+        totals = (sums.astype(np.float32) @ self._counts).astype(float)
+        totals[:, 0] = sums.sum(axis=1)
+        with np.errstate(invalid="ignore"):
+            return Draws(totals[0] / totals[1], int(np.count_nonzero(sums[1])))
+
+    def auc(self, scores: Floats, positive: Mask, among: Mask) -> Draws:
+        """The mean over repeats of the AUC of `scores` (repeats x scans)."""
+        groups, positive = self._groups[among], positive[among]
+        blocks = []
+        step = max(CELLS_AT_ONCE // max(len(groups), 1), 1)
+        for start in range(0, self._counts.shape[1], step):
+            weights = self._counts[groups, start : start + step].T
+            blocks.append(
+                np.mean([weighted_auc(s[among], positive, weights) for s in scores], axis=0)
+            )
+        patients = min(len(np.unique(groups[side])) for side in (positive, ~positive))
+        return Draws(np.concatenate(blocks), patients)
+
+
+def together(differences: Sequence[Draws]) -> list[Estimate]:
+    """Intervals that hold all at once, from the largest studentised deviation in each resample."""
+    deviations = [
+        np.nan_to_num(np.abs(each.values[1:] - each.values[0]) / each.error)
+        for each in differences
+        if each.error > 1e-12
+    ]
+    critical = max(float(np.quantile(np.max(deviations, axis=0), LEVEL)), Z) if deviations else Z
+    return [each.symmetric(critical) for each in differences]

@@ -1,0 +1,50 @@
+"""The files of a finished run."""
+
+from pathlib import Path
+
+from sonoselect.engine.record import Record
+from sonoselect.evaluation.pooling import pools
+from sonoselect.evaluation.summary import Summary
+from sonoselect.files import write_whole
+from sonoselect.report.figures import FIGURES, draw_figures
+from sonoselect.report.galleries import ScanReader, galleries
+from sonoselect.report.pages import render
+from sonoselect.report.sections import sections
+from sonoselect.report.tables import (
+    SPLITS,
+    cohort_grid,
+    latex,
+    leaderboard,
+    metrics_csv,
+    predictions_csv,
+)
+
+REPORT, PLAIN_REPORT = "report.html", "report-without-scans.html"
+
+
+def write_results(folder: Path, record: Record, summary: Summary, read: ScanReader) -> None:
+    write_whole(folder / "predictions.csv", predictions_csv(record))
+    write_whole(folder / "summary.json", summary.model_dump_json(indent=1))
+    write_whole(folder / "table.csv", metrics_csv(summary))
+    write_whole(folder / "table.tex", latex(summary))
+    for name in (f"{split}-{figure}.svg" for split in SPLITS for figure in FIGURES):
+        (folder / "figures" / name).unlink(missing_ok=True)  # Those of a run that is overwritten.
+    parts = []
+    for name, pool in pools(record).items():
+        split = summary.splits[name]
+        figures = draw_figures(pool, split)
+        for figure, svg in figures.items():
+            write_whole(folder / "figures" / f"{name}-{figure}.svg", svg)
+        parts.append(
+            {
+                "title": SPLITS[name],
+                "split": split,
+                "leaderboard": leaderboard(split),
+                "tables": sections(split, record.classes),
+                "figures": figures,
+                "galleries": galleries(pool, read),
+            }
+        )
+    shared = {"record": record, "parts": parts, "cohort": cohort_grid(summary)}
+    for file, with_scans in ((REPORT, True), (PLAIN_REPORT, False)):
+        write_whole(folder / file, render("report", with_scans=with_scans, **shared))

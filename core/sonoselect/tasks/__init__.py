@@ -1,0 +1,1 @@
+"""Jobs beside an experiment: checking and fetching data, and exporting features."""

@@ -1,0 +1,154 @@
+"""Everything that is wrong with, or worth knowing about, a data set."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sonoselect.cohort.assembly import Cohort, assemble
+from sonoselect.cohort.loading import marks_file
+from sonoselect.cohort.patients import sets_by
+from sonoselect.cohort.shortcuts import find_shortcuts
+from sonoselect.cohort.survey import MARKS
+from sonoselect.config.study import PathLike, load_data
+from sonoselect.data.reading import read_raw
+from sonoselect.data.samples import LABELS, LeftOut, Problem
+from sonoselect.engine.preparation import screening_extractors
+from sonoselect.files import csv_text, refuse_to_overwrite, write_whole
+from sonoselect.registry.catalogue import Registry
+from sonoselect.report.galleries import Card
+from sonoselect.report.pages import render
+from sonoselect.report.pictures import thumbnail
+from sonoselect.report.tables import Grid
+from sonoselect.workers import Jobs
+
+SHEET_SCANS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class DataCheck:
+    """`problems` would stop a run. `notes` include shortcuts. `copies` are sets of samples."""
+
+    problems: list[Problem]
+    notes: list[str]
+    left_out: list[LeftOut]
+    copies: list[list[str]]
+    counts: Grid
+    cohort: Cohort
+
+    def csv(self) -> str:
+        """A row for each sample."""
+        cohort, facts = self.cohort, self.cohort.facts
+        copy_of = {name: names[0] for names in self.copies for name in names}
+        reasons = {each.sample: each.reason for each in self.left_out}
+        problems = {each.place: each.message for each in self.problems}
+        given = ("source", "label", "patient", "birads", "scanner", "site")
+        measured = ("width", "height", "area", *MARKS, "marked_lesion")
+        return csv_text(
+            ["sample", *given, "group", *measured, "copy_of", "left_out", "problem"],
+            (
+                [sample.name, *(getattr(sample, key) for key in given), cohort.group_names[row]]
+                + [int(facts[key][row]) for key in measured]
+                + [copy_of.get(sample.name), reasons.get(sample.name), problems.get(sample.origin)]
+                for row, sample in enumerate(cohort.samples)
+            ),
+        )
+
+    def sheet(self) -> str:
+        """A page with the findings, each scan's outline, the copies, and marks before and after."""
+        cohort = self.cohort
+        readable = np.flatnonzero(cohort.facts["width"])
+        step = -(-len(readable) // SHEET_SCANS) or 1
+        cards = {int(row): self._cards(row) for row in readable[::step]}
+        copies = [
+            [(cards.get(row) or self._cards(row))[0] for row in rows]
+            for rows in cohort.copies[:200]
+        ]
+        return render(
+            "sheet",
+            check=self,
+            step=step,
+            outlines=[each[0] for each in cards.values()],
+            marked=[card for each in cards.values() for card in each[1:]],
+            copies=copies,
+        )
+
+    def save_marks(self, folder: Path) -> None:
+        """Write the marker masks that were found, to be corrected and given as `preprocess.marks`."""
+        import cv2
+
+        from sonoselect.data.marks import find_marks
+        from sonoselect.data.pictures import read_picture
+
+        for row in np.flatnonzero(np.any([self.cohort.facts[kind] for kind in MARKS], axis=0)):
+            sample = self.cohort.samples[row]
+            picture = read_picture(sample.image, sample.frame)
+            marks, area = np.zeros(picture.pixels.shape[:2], np.uint8), picture.area or ...
+            marks[area] = find_marks(picture.pixels[area]).pixels * 255
+            write_whole(marks_file(folder, sample), cv2.imencode(".png", marks)[1].tobytes())
+
+    def _cards(self, row: int) -> list[Card]:
+        from sonoselect.data.marks import fill_marks, find_marks
+        from sonoselect.data.pictures import to_grey
+
+        sample, kinds = self.cohort.samples[row], [k for k in MARKS if self.cohort.facts[k][row]]
+        raw = read_raw(sample)
+        grey = to_grey(raw.pixels)
+        card = Card(sample.name, thumbnail(grey, raw.mask), [sample.label or "no label"])
+        if not kinds and raw.marks is None:
+            return [card]
+        filled = fill_marks(grey, find_marks(raw.pixels).pixels if raw.marks is None else raw.marks)
+        both = thumbnail(np.hstack([grey, filled]), side=540)
+        return [card, replace(card, picture=both, lines=[", ".join(kinds)])]
+
+
+def check_data(
+    *paths: PathLike,
+    settings: Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
+    sheet: PathLike | None = None,
+    marks: PathLike | None = None,
+    jobs: Jobs = None,
+    registry: Registry | PathLike | None = None,
+    overwrite: bool = False,
+) -> DataCheck:
+    """Check data sets, or an experiment file's, without stopping at the first problem.
+
+    `out` is a CSV file with a row for each sample, `sheet` an HTML contact sheet, and `marks` a
+    folder for the marker masks that were found.
+    """
+    study = load_data(paths, {"classes": list(LABELS), **(settings or {})}, registry, jobs)
+    for target in filter(None, (out, sheet, marks)):
+        refuse_to_overwrite(Path(target), overwrite)
+    cohort = assemble(study, thorough=True)
+    findings, samples = cohort.findings, cohort.samples
+    if len(cohort.used):
+        findings.notes += find_shortcuts(cohort, screening_extractors(study.registry))
+    copies = [[samples[row].name for row in rows] for rows in cohort.copies]
+    check = DataCheck(
+        findings.problems, findings.notes, findings.left_out, copies, _counts(cohort), cohort
+    )
+    if out:
+        write_whole(Path(out), check.csv())
+    if sheet:
+        write_whole(Path(sheet), check.sheet())
+    if marks:
+        check.save_marks(Path(marks))
+    return check
+
+
+def _counts(cohort: Cohort) -> Grid:
+    def line(title: str, rows: Sequence[int]) -> list[str]:
+        labels = Counter(cohort.samples[row].label for row in rows)
+        outlined = np.count_nonzero(cohort.facts["area"][list(rows)])
+        counts = len(rows), len(set(cohort.groups[list(rows)])), *map(labels.__getitem__, LABELS)
+        return [title, *map(str, (*counts, outlined))]
+
+    sources = sets_by(sample.source for sample in cohort.samples)
+    rows = [line(cohort.samples[each[0]].source, each) for each in sources]
+    if len(rows) > 1:
+        rows.append(line("All", range(len(cohort.samples))))
+    return Grid(["Source", "Scans", "Patients", *map(str.title, LABELS), "Outlined"], rows)

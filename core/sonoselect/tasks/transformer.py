@@ -1,0 +1,58 @@
+"""Extractors in a scikit-learn pipeline."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from sonoselect.arrays import Array, Floats
+from sonoselect.config.documents import validate
+from sonoselect.config.study import as_registry
+from sonoselect.data.reading import Preprocess, Reader
+from sonoselect.data.samples import Sample, Scan
+from sonoselect.features.extraction import View
+from sonoselect.features.scans import Features, Scans, as_sample
+from sonoselect.features.store import FeatureStore
+from sonoselect.kit.extractor import Extractor
+
+
+class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """An extractor, by name with its `options` or as an object, as a scikit-learn transformer.
+
+    Its input is a list of `(image, mask)` pairs or of `Scan`s. It learns nothing from `fit`.
+    """
+
+    def __init__(
+        self, extractor: str | Extractor, options: Mapping[str, Any] | None = None
+    ) -> None:
+        self.extractor, self.options = extractor, options
+
+    def fit(self, scans: Any, labels: Any = None) -> "Transformer":
+        extractor = self.extractor
+        if isinstance(extractor, str):
+            kind = as_registry(None).find(Extractor, extractor)
+            extractor = validate(kind, self.options or {}, extractor)
+        self.extractor_ = extractor
+        self.names_ = self._features([next(iter(scans))]).names
+        return self
+
+    def transform(self, scans: Iterable[Any]) -> Floats:
+        if not hasattr(self, "extractor_"):
+            raise NotFittedError("Call fit first.")
+        return self._features(scans).values
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array(self.names_, object)
+
+    def _features(self, scans: Iterable[Any]) -> Features:
+        samples = [
+            as_sample(each)
+            if isinstance(each, Scan)
+            else Sample(name=str(n), image=each[0], masks=() if each[1] is None else (each[1],))
+            for n, each in enumerate(scans)
+        ]
+        view, rows = View(Reader(Preprocess())), np.arange(len(samples))
+        batch = Scans(FeatureStore(samples, jobs=1), view, rows, lambda _: self.extractor_)
+        return batch.features(self.extractor_)
