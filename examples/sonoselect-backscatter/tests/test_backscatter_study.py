@@ -1,0 +1,64 @@
+"""The installed package, found by its entry point and driven through sonoselect's API."""
+
+import csv
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from sonoselect_backscatter import Backscatter, simulate
+from sonoselect_backscatter.phantom import Phantom
+
+import sonoselect
+
+CLASSIFIERS = {"shape", "texture", "backscatter"}
+
+
+def test_editing_the_phantom_invalidates_cached_features(tmp_path, monkeypatch):
+    monkeypatch.setenv("SONOSELECT_CACHE", str(tmp_path / "cache"))
+    simulate.write(tmp_path, patients=1)
+    path, measured, extract = tmp_path / "phantom.npz", [], Backscatter.extract_batch
+
+    def counted(self, scans):
+        measured.extend(scans)
+        return extract(self, scans)
+
+    def coefficients():
+        settings = {"features.backscatter.phantom": str(path)}
+        table = sonoselect.extract_features(
+            tmp_path / "OASBUD.mat", use=["backscatter"], settings=settings, jobs=1
+        )
+        return table.values[:, table.names.index("backscatter_coefficient")]
+
+    monkeypatch.setattr(Backscatter, "extract_batch", counted)
+    before = coefficients()
+    assert list(coefficients()) == list(before)
+    assert len(measured) == 2
+
+    phantom = Phantom.read(path)
+    replace(phantom, backscatter=10 * phantom.backscatter).write(path)
+    assert coefficients() == pytest.approx(before + 10)
+    assert len(measured) == 4
+
+
+def test_the_deep_selector_chooses_among_three(tmp_path):
+    """Uses the user's own cache, where the network is downloaded and converted only once."""
+    experiment = shutil.copy(Path(__file__).parents[1] / "experiment.toml", tmp_path)
+    simulate.write(tmp_path / "data", patients=24)
+    settings = {"tracking.enabled": False, "protocol.folds": 2, "selectors.deep.size": 64}
+    run = sonoselect.run(experiment, settings=settings, out=tmp_path / "run", jobs=1)
+
+    with (run.folder / "predictions.csv").open(newline="") as file:
+        rows = {(row["method"], row["sample"]): row for row in csv.DictReader(file)}
+    assert {method for method, _ in rows} == CLASSIFIERS | {"deep", "oracle"}
+    selected = [row for (method, _), row in rows.items() if method == "deep"]
+    assert len(selected) == 48
+    assert {row["chosen"] for row in selected} == CLASSIFIERS
+    for row in selected:
+        assert row["p_malignant"] == rows[row["chosen"], row["sample"]]["p_malignant"]
+    right = [
+        float(row[f"p_{row['label']}"]) > 0.5
+        for (method, _), row in rows.items()
+        if method == "backscatter"
+    ]
+    assert sum(right) > 0.75 * len(right)
