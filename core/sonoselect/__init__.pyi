@@ -3,6 +3,8 @@ from .arrays import Floats as Floats
 from .arrays import Ints as Ints
 from .arrays import Mask as Mask
 from .arrays import Pixels as Pixels
+from .checks.checking import check_plugin as check_plugin
+from .checks.checking import plugin_checks as plugin_checks
 from .config.study import preset_text as preset_text
 from .data.masks import MASK_SUFFIXES as MASK_SUFFIXES
 from .data.pictures import PICTURE_SUFFIXES as PICTURE_SUFFIXES
@@ -58,8 +60,14 @@ from .kit.method import Selector as Selector
 from .kit.scores import best_classifier as best_classifier
 from .kit.scores import classifier_errors as classifier_errors
 from .kit.scores import malignancy_auc as malignancy_auc
+from .models.applying import predict as predict
+from .models.model import Model as Model
+from .models.model import Predictions as Predictions
+from .models.model import load as load
+from .models.training import train as train
 from .registry.catalogue import Registry as Registry
 from .registry.hooks import hookimpl as hookimpl
+from .scaffold import new_plugin as new_plugin
 from .tasks.checking import check_data as check_data
 from .tasks.exporting import extract_features as extract_features
 from .tasks.fetching import fetch as fetch

@@ -39,7 +39,9 @@ def describe(error: BaseException) -> str:
     ]
     own = [frame for frame in frames if "site-packages" not in frame.filename] or frames[:1]
     place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {error}{place}"
+    locked = isinstance(error, ValueError) and "read-only" in str(error)
+    remedy = ". It changes its input, which others share: work on a copy." if locked else ""
+    return f"{type(error).__name__}: {error}{place}{remedy}"
 
 
 @contextmanager

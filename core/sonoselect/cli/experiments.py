@@ -70,8 +70,10 @@ def compare(folders: Annotated[list[Path], Argument(help="Finished runs' folders
     rows = sonoselect.compare(*folders)
     for split in dict.fromkeys(row.split for row in rows):
         cells = [
-            [row.run, row.method, row.reference, row.auc.text(), f"{row.accuracy.value:.3f}"]
-            + [row.difference.text(sign="+") if row.difference else ""]
+            [
+                *(row.run, row.method, row.reference, row.auc.text(), f"{row.accuracy.value:.3f}"),
+                row.difference.text(sign="+") if row.difference else "",
+            ]
             for row in rows
             if row.split == split
         ]

@@ -96,7 +96,7 @@ def _named_apart(samples: list[Sample]) -> list[Sample]:
             if counts[name] > 1:
                 clashes.setdefault(name, []).append(index)
         for name, indices in clashes.items():
-            parts = [step(samples[i], n) for n, i in enumerate(indices)]  # type: ignore[no-untyped-call]
+            parts = [step(samples[i], n) for n, i in enumerate(indices)]
             if len(set(parts)) > 1:
                 for index, part in zip(indices, parts, strict=True):
                     names[index] = part + name if part.endswith("/") else name + part

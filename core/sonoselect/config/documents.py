@@ -52,7 +52,7 @@ def with_settings(document: Document, settings: Mapping[str, Any]) -> Document:
         node: Any = document
         *parents, last = key.split(".")
         for depth, part in enumerate([*parents, last]):
-            index: int | str = part
+            index: Any = part
             if isinstance(node, list) and part.isdecimal() and int(part) < len(node):
                 index = int(part)
             elif not isinstance(node, dict):

@@ -38,7 +38,7 @@ def verdict(pool: Pool, found: Sequence[Difference]) -> list[str]:
     if pool.malignant.all() or not pool.malignant.any():
         return ["These scans are all malignant, or none is, so there is no AUC to compare."]
     selectors = {name for name, column in pool.columns.items() if column.kind == "selector"}
-    sentences = []
+    sentences: list[str] = []
     for reference in dict.fromkeys(each.reference for each in found):
         against = [each for each in found if each.reference == reference]
         alone = reference in pool.classifiers and any(d.method in selectors for d in against)

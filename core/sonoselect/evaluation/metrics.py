@@ -70,7 +70,9 @@ def _per_lesion(pool: Pool, column: Column, draws: Resamples) -> Named:
         leader[rows] = rows[0]
     views = np.bincount(leader, minlength=len(leader))
     means = np.zeros_like(column.probabilities)
-    np.add.at(means, (slice(None), leader), column.probabilities / views[leader, None])
+    np.add.at(
+        means.swapaxes(0, 1), leader, (column.probabilities / views[leader, None]).swapaxes(0, 1)
+    )
     averaged = replace(column, probabilities=means, predicted=pool.decide(means), known=views > 0)
     yield from ((f"{key}_per_lesion", value) for key, value in _diagnosis(pool, averaged, draws))
 

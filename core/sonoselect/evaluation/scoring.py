@@ -1,5 +1,6 @@
 """From a run's record to its summary."""
 
+import statistics
 from collections import Counter
 
 import numpy as np
@@ -79,8 +80,8 @@ def _method(
     column, metrics = pool.columns[name], {key: each.share() for key, each in drawn.items()}
     aucs = [fold[name]["auc"] for fold in by_fold if "auc" in fold.get(name, ())]
     if len(aucs) > 1:
-        metrics["auc_fold_mean"] = Estimate(value=np.mean(aucs))
-        metrics["auc_fold_sd"] = Estimate(value=np.std(aucs, ddof=1))
+        metrics["auc_fold_mean"] = Estimate(value=statistics.fmean(aucs))
+        metrics["auc_fold_sd"] = Estimate(value=statistics.stdev(aucs))
     summary = MethodSummary(
         kind=column.kind,
         exploratory=any(each.exploratory for each in pool.record.methods if each.name == name),

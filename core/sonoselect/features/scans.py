@@ -105,4 +105,4 @@ def as_sample(scan: Scan) -> Sample:
 
 def sample_name(scans: Scans, index: int) -> str:
     """For the engine's messages. A name can be a label, so this is not part of `Scans`."""
-    return scans._store.samples[scans._rows[index]].name
+    return scans._store.samples[int(scans._rows[index])].name

@@ -40,6 +40,11 @@ class Loader(Component):
         """Whether the path has this layout. Quick, and never raises."""
         return False
 
+    @classmethod
+    def example(cls) -> Path | None:
+        """A small data set of this layout, for `sonoselect plugins check`."""
+        return None
+
     @abstractmethod
     def load(self, path: Path) -> Iterable[Loaded]:
         """Yield a `Sample` or a `Problem` for each row, and any `Note` or `LeftOut`."""

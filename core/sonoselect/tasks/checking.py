@@ -77,14 +77,14 @@ class DataCheck:
         )
 
     def save_marks(self, folder: Path) -> None:
-        """Write the marker masks that were found, to be corrected and given as `preprocess.marks`."""
+        """Write the marker masks found, to be corrected and given as `preprocess.marks`."""
         import cv2
 
         from sonoselect.data.marks import find_marks
         from sonoselect.data.pictures import read_picture
 
         for row in np.flatnonzero(np.any([self.cohort.facts[kind] for kind in MARKS], axis=0)):
-            sample = self.cohort.samples[row]
+            sample = self.cohort.samples[int(row)]
             picture = read_picture(sample.image, sample.frame)
             marks, area = np.zeros(picture.pixels.shape[:2], np.uint8), picture.area or ...
             marks[area] = find_marks(picture.pixels[area]).pixels * 255

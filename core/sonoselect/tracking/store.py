@@ -4,6 +4,8 @@ import logging
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -34,6 +36,17 @@ def database_file(uri: str) -> Path | None:
 def without_secrets(uri: str) -> str:
     login, at, _ = urlsplit(uri).netloc.rpartition("@")
     return uri.replace(login + at, "", 1)
+
+
+@contextmanager
+def reaching(what: str) -> Iterator[None]:
+    """Turn whatever goes wrong with MLflow into one line."""
+    try:
+        yield
+    except Exception as error:
+        uri = without_secrets(tracking_uri())
+        reason = str(error).replace(tracking_uri(), uri).partition("\n")[0][:200]
+        raise SonoselectError(f"MLflow at {uri} did not take {what}: {reason}.") from error
 
 
 def connect() -> "MlflowClient":
@@ -67,7 +80,7 @@ def experiment_id(client: "MlflowClient", name: str) -> str:
         try:
             return client.create_experiment(
                 name,
-                file and (file.parent / "mlruns" / name).as_uri(),
+                (file.parent / "mlruns" / name).as_uri() if file else None,
                 {"mlflow.experimentKind": "custom_model_development"},  # Opens on the runs table.
             )
         except MlflowException:

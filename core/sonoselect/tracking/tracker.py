@@ -21,7 +21,7 @@ from sonoselect.evaluation.summary import Estimate, Summary
 from sonoselect.files import csv_text
 from sonoselect.registry.hooks import hookimpl
 from sonoselect.report.writing import PLAIN_REPORT, REPORT
-from sonoselect.tracking.store import connect, experiment_id, tracking_uri, without_secrets
+from sonoselect.tracking.store import connect, experiment_id, reaching, tracking_uri
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -67,14 +67,8 @@ class Tracker:
                 self._logbook.fail(error)
 
     def complete(self, run: "Run") -> None:
-        try:
+        with reaching("the run"):
             _Logbook(run.record).complete(run)
-        except Exception as error:
-            uri = tracking_uri()
-            reason = str(error).replace(uri, without_secrets(uri)).partition("\n")[0][:200]
-            raise SonoselectError(
-                f"MLflow at {without_secrets(uri)} did not take the run: {reason}."
-            ) from error
 
     @contextmanager
     def _quietly(self) -> Iterator[None]:

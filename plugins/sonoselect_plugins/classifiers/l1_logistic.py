@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from sonoselect import Context, FeatureClassifier, Floats
+from sonoselect import Context, FeatureClassifier, Floats, Ints, Scans
 
 
 class L1Logistic(FeatureClassifier):
@@ -30,6 +30,24 @@ class L1Logistic(FeatureClassifier):
             RobustScaler(), regression if two_classes else OneVsRestClassifier(regression)
         )
 
+    def fit(self, scans: Scans, labels: Ints, context: Context) -> Any:
+        """Only the numbers are kept: the pipeline's checks take longer than extracting a scan."""
+        scaler, regression = super().fit(scans, labels, context)
+        each = getattr(regression, "estimators_", [regression])
+        return {
+            "centre": scaler.center_,
+            "scale": scaler.scale_,
+            "weights": np.concatenate([one.coef_ for one in each]),
+            "bias": np.concatenate([one.intercept_ for one in each]),
+        }
+
+    def predict_features(self, model: Any, values: Floats) -> Floats:
+        scaled = (values - model["centre"]) / model["scale"]
+        logits = np.einsum("nf,cf->nc", scaled, model["weights"]) + model["bias"]
+        if logits.shape[1] == 1:
+            logits = np.hstack([-logits, logits])
+        logs = -np.logaddexp(0, -logits)
+        return np.asarray(np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)))
+
     def coefficients(self, model: Any) -> Floats:
-        malignant = getattr(model[-1], "estimators_", [model[-1]])[-1]
-        return np.asarray(malignant.coef_[0], float)
+        return np.asarray(model["weights"][-1], float)

@@ -1,0 +1,1 @@
+"""The contracts that components must keep, as tests for their authors."""

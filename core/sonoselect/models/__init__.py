@@ -1,0 +1,1 @@
+"""Trained models: fitting, saving, applying, explaining and serving them."""
