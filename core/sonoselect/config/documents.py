@@ -81,7 +81,8 @@ def validate(
             elif fault["type"] == "missing":
                 message = "missing. Add it."
             elif fault["type"] == "value_error":
-                message = fault["msg"].removeprefix("Value error, ") + "."
+                message = fault["msg"].removeprefix("Value error, ")
+                message += "" if message.endswith((".", "?")) else "."
             else:
                 message = f"{fault['msg'].replace('Input should', 'should')}, not "
                 message += f"{fault['input']!r:.60}."
@@ -112,7 +113,7 @@ def _fields(model: type[BaseModel], path: list[str]) -> list[str]:
             inner = [field.annotation, *get_args(field.annotation)]
             models = [each for each in inner if isinstance(each, type)]
             model = next((each for each in models if issubclass(each, BaseModel)), model)
-    return list(model.model_fields)
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 def flatten(table: Mapping[str, Any], prefix: str = "") -> Document:

@@ -20,11 +20,12 @@ def summary_of(model: type[BaseModel]) -> str:
 
 
 def options_of(model: type[BaseModel], explained: bool = True) -> list[OptionHelp]:
-    options = []
+    options, earlier = [], dict[str, object]()
     for name, field in model.model_fields.items():
         default = "required"
         if not field.is_required():
-            value = field.get_default(call_default_factory=True, validated_data={})
+            value = field.get_default(call_default_factory=True, validated_data=earlier)
+            earlier[name] = value
             default = (
                 "unset" if value is None else json.dumps(to_jsonable_python(value, fallback=str))
             )

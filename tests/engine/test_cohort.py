@@ -1,0 +1,159 @@
+"""Patients, copies and shortcuts."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from studies import cli, experiment, read_rows, synthetic, write_rows, write_scans
+
+import sonoselect
+from sonoselect import SonoselectError
+
+
+def test_a_patient_in_training_and_test_data_is_refused_unless_sites_differ():
+    def elsewhere(site):
+        return lambda row: row | {"patient": row["patient"][2:], "site": site}
+
+    training = write_scans("a", 20, 0, elsewhere("north"))
+    with pytest.raises(SonoselectError, match=r'patient "p0000"\) is the same patient'):
+        sonoselect.run(experiment(), data=training, test=write_scans("b", 5, 1, elsewhere("North")))
+    run = sonoselect.run(
+        experiment(), data=training, test=write_scans("c", 5, 1, elsewhere("south"))
+    )
+    assert run.summary.splits["test"].patients == 5
+
+
+def test_a_copy_of_a_training_scan_in_test_data_is_refused():
+    training, test = write_scans("a", 20), write_scans("b", 5, seed=1)
+    shutil.copy("a/s0p0003a.png", "b/s1p0001b.png")
+    with pytest.raises(SonoselectError, match='"s1p0001b" is a copy of training scan "s0p0003a"'):
+        sonoselect.run(experiment(), data=training, test=test)
+
+
+def test_without_patient_ids_the_user_must_vouch_for_the_scans():
+    manifest = write_scans("a", change=lambda r: {k: v for k, v in r.items() if k != "patient"})
+    with pytest.raises(SonoselectError, match=r"--set patients\.one_per_scan=true"):
+        sonoselect.run(experiment(), data=manifest)
+    run = sonoselect.run(
+        experiment(patients=2), data=manifest, settings={"patients.one_per_scan": True}
+    )
+    assert run.summary.splits["cv"].patients == 60
+
+
+def test_copies_share_a_group_and_contradictions_are_left_out():
+    manifest = write_scans("a", 20)
+    shutil.copy("a/s0p0000a.png", "a/s0p0002a.png")
+    shutil.copy("a/s0p0005a.png", "a/s0p0006a.png")
+    run = sonoselect.run(experiment(), data=manifest)
+    groups = {row["sample"]: row["group"] for row in read_rows(run.folder / "predictions.csv")}
+    assert groups["s0p0000b"] == groups["s0p0002b"] != groups["s0p0004b"]
+    assert [each.sample for each in run.summary.left_out] == ["s0p0005a", "s0p0006a"]
+    assert len(groups) == 38
+
+
+def test_check_lists_every_problem_at_once():
+    rows = read_rows(manifest := write_scans("a", 10))
+    rows[1]["label"], rows[3]["image"] = "maybe", "lost.png"
+    Path("a/s0p0003a.png").write_text("no picture")
+    Image.new("L", (50, 40), 0).save("a/s0p0004a_mask.png")
+    said = cli(
+        "data", "check", write_rows(manifest, rows), "--out", "c.csv", "--sheet", "s.html", code=1
+    )
+    for expected in (
+        "line 3",
+        "maybe",
+        "line 5",
+        "lost.png",
+        "s0p0003a.png",
+        "50 x 40",
+        "160 x 160",
+    ):
+        assert expected in said
+    assert "stop a run: 4" in said
+    assert {"sample", "label", "group"} <= set(read_rows("c.csv")[0])
+    assert "exists already" in cli("data", "check", manifest, "--out", "c.csv", code=1)
+
+
+def test_a_scanner_that_tells_the_label_is_named_by_the_check_and_the_report():
+    manifest = write_scans("a", change=lambda row: row | {"scanner": f"model {len(row['label'])}"})
+    assert any("the scanner alone tells" in note for note in sonoselect.check_data(manifest).notes)
+    report = sonoselect.run(experiment(), data=manifest).folder / "report.html"
+    assert "the scanner alone tells" in report.read_text()
+
+
+def test_marks_can_be_corrected_by_hand_and_marked_lesions_left_out():
+    manifest = write_scans("a", 20)
+    Path("marks").mkdir()
+    for index, sample in enumerate(synthetic(20)):
+        Image.fromarray(sample.masks[0] & (index < 3)).save(f"marks/{sample.name}.png")
+    steps = {"marks": "marks", "skip_marked_lesions": True, "remove_marks": True}
+    left_out = sonoselect.run(experiment(preprocess=steps), data=manifest).summary.left_out
+    assert [each.sample for each in left_out] == ["s0p0000a", "s0p0000b", "s0p0001a"]
+
+
+def test_maskless_scans_are_refused_before_training():
+    manifest = write_scans(
+        "a", change=lambda r: r | {"label": "normal"} if "3a" in r["image"] else r
+    )
+    assert len(sonoselect.run(experiment(), data=manifest).summary.left_out) == 3
+    with pytest.raises(SonoselectError, match=r"classifiers\.texture: .*needs a mask"):
+        sonoselect.run(experiment(classes=["normal", "benign", "malignant"]), data=manifest)
+
+
+def test_resampling_makes_areas_comparable_and_the_square_keeps_the_lesion():
+    sample, rows = synthetic(2)[0], []
+    for zoom in (1, 2):
+        wide = np.pad(sample.image, ((0, 0), (200, 0))), np.pad(sample.masks[0], ((0, 0), (200, 0)))
+        for pixels, name in zip(wide, (f"{zoom}.png", f"{zoom}m.png"), strict=True):
+            Image.fromarray(pixels.repeat(zoom, 0).repeat(zoom, 1)).save(name)
+        rows.append({"image": f"{zoom}.png", "mask": f"{zoom}m.png", "pixel_size_mm": 0.2 / zoom})
+    steps = {"preprocess": {"pixel_size_mm": 0.2, "square": True}}
+    table = sonoselect.extract_features(write_rows("m.csv", rows), use=["shape"], settings=steps)
+    assert list(table.values[:, table.names.index("shape_area")]) == [sample.masks[0].sum()] * 2
+
+
+def test_one_lesion_in_every_lossless_format_gives_the_same_features():
+    import nibabel
+    import nrrd
+    import pydicom
+
+    sample = synthetic(2)[0]
+    grey, mask = Image.fromarray(sample.image), sample.masks[0].astype(np.uint8)
+    images = {"a.png": grey, "b.bmp": grey, "c.tif": grey, "d.png": grey.convert("RGB")}
+    images |= {"e.png": grey.convert("RGBA"), "f.png": grey.convert("P")}
+    images |= {"g.png": Image.fromarray(sample.image.astype(np.uint16) * 257)}
+    masks = {"1.png": mask > 0, "2.png": mask, "3.bmp": mask * 255}
+    masks |= {"4.png": mask[..., None] * np.uint8([200, 0, 30])}
+    for name, picture in (images | {n: Image.fromarray(m) for n, m in masks.items()}).items():
+        picture.save(name)
+    dicom = pydicom.Dataset()
+    dicom.SOPClassUID, dicom.PatientName = pydicom.uid.UltrasoundImageStorage, "Private^Name"
+    dicom.set_pixel_data(255 - sample.image, "MONOCHROME1", 8)
+    dicom.save_as("h.dcm", enforce_file_format=True)
+    nibabel.save(nibabel.Nifti1Image(mask.T[..., None], np.diag([-1, -1, 1, 1])), "5.nii.gz")
+    nrrd.write("6.nrrd", mask.T[..., None])
+    pairs = [(i, "1.png") for i in [*images, "h.dcm"]] + [
+        ("a.png", m) for m in [*masks, "5.nii.gz", "6.nrrd"]
+    ]
+    manifest = write_rows("m.csv", [{"image": i, "mask": m} for i, m in pairs])
+    table = sonoselect.extract_features(manifest, out="features.csv")
+    assert table.values.shape == (14, 127)
+    assert (table.values == table.values[0]).all()
+    assert "Private" not in Path("features.csv").read_text()
+
+
+@pytest.mark.xdist_group("public sets")
+def test_the_outlines_of_busi_are_a_shortcut_and_those_of_busbra_are_not(real_data):
+    sets = ("Dataset_BUSI_with_GT", "BUSBRA", "BrEaST")
+    check = sonoselect.check_data(*(real_data / name for name in sets))
+    assert not check.problems
+    assert [[row[1], *row[3:6]] for row in check.counts.rows[:3]] == [
+        ["265", "44", "150", "71"],
+        ["1875", "0", "1268", "607"],
+        ["128", "4", "76", "48"],
+    ]
+    shortcuts = [note for note in check.notes if note.startswith("Shortcut")]
+    assert any("in BUSI, the outlines give the label away" in note for note in shortcuts)
+    assert not any("BUS-BRA" in note for note in shortcuts)

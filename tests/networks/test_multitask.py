@@ -1,0 +1,126 @@
+"""The multi-task VGG16, with its real weights."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from studies import cli, malignancy, read_rows, write_rows
+
+import sonoselect
+from sonoselect import Scan
+from sonoselect.checks.kinds import Trial
+from sonoselect.checks.phantoms import phantoms
+from sonoselect.models.states import pack, unpack
+from sonoselect_plugins.classifiers.vgg16_multitask import Vgg16Multitask, birads_target
+from sonoselect_plugins.networks.framing import Augment
+from sonoselect_plugins.networks.runtime import tensorflow
+
+pytestmark = pytest.mark.xdist_group("networks")
+SMALL = {"size": 32, "dense_units": 8, "copies": 0, "epochs": 1}
+
+
+def fit(birads=True, context=lambda each: each, **options):
+    method = Vgg16Multitask(**SMALL | options)
+    samples = [each if birads else replace(each, birads=None) for each in phantoms()[:24]]
+    trial = Trial(method, samples, {})
+    return method.fit(trial.scans, trial.labels, context(trial.context(np.arange(24))))["weights"]
+
+
+def test_birads_moves_the_shared_layers_and_missing_birads_does_not():
+    baseline = fit(birads_weight=0)["0"]
+    assert baseline.shape == (3, 3, 512, 512)
+    assert not np.array_equal(fit(birads_weight=0.5)["0"], baseline)
+    assert np.array_equal(fit(birads=False, birads_weight=0.5)["0"], baseline)
+
+
+def test_a_plain_four_allows_its_subcategories():
+    target = birads_target(["4", "4b", None, "0"], 0.5)
+    assert target.allowed.sum(axis=1).tolist() == [3, 1, 8, 8]
+    assert target.share.tolist() == [0.5, 0.5, 0, 0]
+
+
+def test_full_tuning_trains_the_grey_to_colour_layer():
+    kernel = fit(tune="all")["0"]
+    assert kernel.shape == (3, 3, 1, 3)
+    assert kernel[0, 0].all()  # It starts at zero.
+
+
+def test_training_resumes_from_its_last_epoch(tmp_path):
+    def stop(epoch, _):
+        if epoch == 2:
+            raise KeyboardInterrupt
+
+    options = {"epochs": 3, "patience": 3}
+    with pytest.raises(KeyboardInterrupt):
+        fit(context=lambda c: replace(c, checkpoints=tmp_path, on_epoch=stop), **options)
+    assert list(tmp_path.glob("*.safetensors"))
+    resumed, whole = (
+        fit(context=lambda c: replace(c, checkpoints=tmp_path), **options),
+        fit(**options),
+    )
+    assert all(np.array_equal(resumed[key], whole[key]) for key in whole)
+
+
+def test_augmentation_keeps_the_skin_at_the_top():
+    fading = np.linspace(250, 0, 64).astype(np.uint8)[:, None].repeat(64, axis=1)
+    for seed in range(20):
+        image = Augment(seed=seed).apply(Scan(fading), np.random.default_rng(seed)).image
+        assert image[:8].mean() > 2 * image[-8:].mean()
+
+
+def test_a_plugins_keras_model_survives_saving():
+    _, keras = tensorflow()
+    network, values = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)]), np.eye(3)
+    assert np.array_equal(unpack(pack({"net": [network]}))["net"][0](values), network(values))
+
+
+def planted(folder, count, seed):
+    """Speckle with no lesion, a bright one or a dark one, never at the centre."""
+    Path(folder).mkdir()
+    rng, rows = np.random.default_rng(seed), []
+    for number in range(count):
+        label, level = [("normal", 0), ("benign", 240), ("malignant", 10)][number % 3]
+        centre = rng.choice([25, 71], (2, 1, 1)) + rng.uniform(-4, 4, (2, 1, 1))
+        mask = (np.hypot(*(np.indices((96, 96)) - centre)) < 21) & (level > 0)
+        image = np.where(mask, level, 120 * rng.gamma(20, 1 / 20, (96, 96)))
+        Image.fromarray(image.clip(0, 255).astype(np.uint8)).save(f"{folder}/{number}.png")
+        Image.fromarray(mask).save(f"{folder}/{number}m.png")
+        rows.append(
+            {
+                "image": f"{number}.png",
+                "mask": f"{number}m.png",
+                "label": label,
+                "patient": f"{seed}-{number}",
+            }
+        )
+    return write_rows(f"{folder}/scans.csv", rows)
+
+
+def test_three_classes_from_whole_scans_to_maps_a_saved_model_and_a_cine_loop():
+    import pydicom
+
+    options = {"size": 96, "dense_units": 32, "copies": 0, "epochs": 5, "batch_size": 8}
+    settings = {f"classifiers.baseline.{key}": value for key, value in options.items()}
+    settings |= {"protocol.folds": 2, "tracking.enabled": False, "patients.group_copies": False}
+    data, new = planted("old", 60, 0), planted("new", 6, 1)
+    run = sonoselect.run("multitask", data=data, test=new, settings=settings)
+    assert "no BI-RADS categories, so multitask cannot run" in " ".join(run.summary.notes)
+    assert run.summary.metric("baseline", "balanced_accuracy").value > 0.8
+    assert run.summary.metric("baseline", "peak_in_lesion").value > 0.7
+    assert run.summary.metric("baseline", "centre_in_lesion").value == 0
+
+    model = sonoselect.train("multitask", data=data, settings=settings, out="m.zip").model
+    cli("predict", "m.zip", new, "--out", "out.csv")
+    expected = malignancy(run.folder / "predictions.csv", split="test")
+    assert malignancy("out.csv") == pytest.approx(expected, abs=1e-5)
+
+    loop = pydicom.Dataset()
+    loop.SOPClassUID = pydicom.uid.UltrasoundMultiFrameImageStorage
+    loop.set_pixel_data(np.stack([Image.open(f"new/{n}.png") for n in range(6)]), "MONOCHROME2", 8)
+    loop.save_as("loop.dcm", enforce_file_format=True)
+    sonoselect.predict(model, "loop.dcm", out="loop.csv")
+    by_frame = {row["frame"]: float(row["p_malignant"]) for row in read_rows("loop.csv")}
+    assert list(by_frame) == [*"123456", "all"]
+    assert list(by_frame.values()) == pytest.approx([*expected, expected.mean()], abs=1e-5)
