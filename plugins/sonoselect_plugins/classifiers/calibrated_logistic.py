@@ -1,0 +1,67 @@
+"""A linear classifier whose probabilities can be compared with another's."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from sonoselect import Context, FeatureClassifier, Floats, Ints, Mask, Scans
+from sonoselect_plugins.signs import learning
+from sonoselect_plugins.signs.redrawing import Redraw
+
+TUNING_FOLDS = 3
+
+
+class CalibratedLogistic(FeatureClassifier):
+    """L2 logistic regression on ranks, with its penalty and calibration from inner folds."""
+
+    name = "calibrated-logistic"
+
+    penalties: list[PositiveFloat] = Field([200, 60, 20, 5], min_length=1)
+    """The strengths to try. The best log loss on held-out training patients decides."""
+    birads_weight: float = Field(0.3, ge=0, le=1)
+    """How far training labels move towards the cancer rate of their BI-RADS category, if any."""
+    redrawn: bool = False
+    """Also train on a copy of each scan with another outline, gain and speckle."""
+
+    def estimator(self, context: Context) -> Any:
+        return learning.logistic()
+
+    def fit(self, scans: Scans, labels: Ints, context: Context) -> Any:
+        views = [scans, scans.perturbed(Redraw(rescan=True))] if self.redrawn else [scans]
+        values = [view.features(*self.needs()).values for view in views]
+        ranks = learning.fit_ranks(values[0])
+        scores = np.stack([learning.ranked(ranks, each) for each in values])
+        count = len(context.classes)
+        against_rest = [1] if count == 2 else range(count)
+        lines = [self._line(scores, labels == label, context) for label in against_rest]
+        return {"ranks": ranks, "lines": np.array(lines)}
+
+    def predict_features(self, model: Any, values: Floats) -> Floats:
+        scores = learning.ranked(model["ranks"], values)
+        logits = [learning.on_line(line, scores) for line in model["lines"]]
+        shares = learning.sigmoid(np.stack(logits if logits[1:] else [-logits[0], *logits], axis=1))
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    def coefficients(self, model: Any) -> Floats:
+        return np.asarray(model["lines"][-1, :-1])
+
+    def _line(self, scores: Floats, positive: Mask, context: Context) -> Floats:
+        """`scores` is views x scans x features, so a copy stays on its original's side."""
+        targets = learning.softened(positive, context, self.birads_weight)
+        regression, views = self.estimator(context), len(scores)
+
+        def fit(rows: Ints, penalty: float) -> Floats:
+            regression.set_params(C=1 / penalty)
+            values = np.concatenate(scores[:, rows])
+            return learning.fit_line(regression, values, np.tile(targets[rows], views), 1 / views)
+
+        logits = np.zeros((len(self.penalties), views, len(targets)))
+        for trained, held in context.splits(TUNING_FOLDS):
+            for index, penalty in enumerate(self.penalties if len(trained) else ()):
+                logits[index][:, held] = learning.on_line(fit(trained, penalty), scores[:, held])
+        best = int((np.logaddexp(0, logits) - targets * logits).sum(axis=(1, 2)).argmin())
+        slope, intercept = learning.calibration(logits[best].ravel(), np.tile(positive, views))
+        line = slope * fit(np.arange(len(targets)), self.penalties[best])
+        line[-1] += intercept
+        return line

@@ -1,0 +1,76 @@
+"""Orientation, lobulation, angular margins and spiculation, at scales relative to the lesion."""
+
+import math
+
+import numpy as np
+
+from sonoselect import Extractor, Scan
+from sonoselect_plugins.signs import curves
+from sonoselect_plugins.signs.closeup import POINTS, SignOptions
+from sonoselect_plugins.signs.curves import Curve
+
+SCALES = {"fine": 0.06, "coarse": 0.12}  # Of the radius. Anything finer is the reader's hand.
+WAVES = {"triangularity": (3, 4), "squareness": (4, 5), "lobulation": (5, 8)}
+WAVES |= {"microlobulation": (8, 13)}
+TINY = 1e-6
+
+
+class Outline(SignOptions, Extractor):
+    """The lesion's form, free of pixel size; and its size as a share of the scan's width."""
+
+    name = "outline"
+
+    def extract(self, scan: Scan) -> dict[str, float]:
+        if self.snap:
+            closeup = self.closeup(scan)
+            outline = closeup.in_scan(closeup.outline)
+        else:
+            outline = curves.trace(scan)
+        radius, width = curves.radius(outline), scan.image.shape[1]
+        unit = (outline - outline.mean()) / radius
+        features = {
+            "size": math.log(radius / width),
+            "height": math.log(np.ptp(outline.imag) / width + TINY),
+            **form(unit),
+        }
+        for scale, sigma in SCALES.items():
+            features |= {f"{name}_{scale}": x for name, x in irregularity(unit, sigma).items()}
+        return features
+
+
+def form(outline: Curve) -> dict[str, float]:
+    """The ellipse with the same moments, and how the outline departs from it."""
+    centre, covariance = curves.moments(outline)
+    variances, axes = np.linalg.eigh(covariance)
+    variances = np.maximum(variances, TINY)
+    (across, mixed), (_, down) = covariance
+    rounded = curves.from_points(curves.to_points(outline - centre) @ axes / np.sqrt(4 * variances))
+    radii = np.abs(curves.resample(rounded, 2 * POINTS))
+    waves = np.abs(np.fft.rfft(radii)) / len(radii)
+    return {
+        "taller_than_wide": math.log((np.ptp(outline.imag) + TINY) / (np.ptp(outline.real) + TINY)),
+        "upright": math.log(max(down, TINY) / max(across, TINY)) / 2,
+        "elongation": math.log(variances[1] / variances[0]) / 2,
+        "tilt": abs(math.degrees(math.atan2(2 * mixed, across - down))) / 2,
+        "not_oval": float(radii.std()),
+        **{name: float(np.linalg.norm(waves[low:high])) for name, (low, high) in WAVES.items()},
+    }
+
+
+def irregularity(outline: Curve, sigma: float) -> dict[str, float]:
+    """What is left of bays and corners after smoothing by `sigma`."""
+    curve = curves.resample(curves.smooth(outline, sigma), POINTS)
+    hull, turns = curves.hull(curve), curves.turns(curve)
+    inward, bay = np.maximum(-turns, 0), turns < -0.02
+    sectors = curves.sectors(curves.normals(curves.smooth(curve, 0.4)))
+    return {
+        "bays": 1 - curves.area(curve) / (curves.area(hull) + TINY),
+        "detour": curves.length(curve) / (curves.length(hull) + TINY),
+        "spiculation": curves.length(curve)
+        / (curves.length(curves.smooth(outline, 2 * sigma)) + TINY),
+        "lobes": float(np.count_nonzero(bay & ~np.roll(bay, 1))),
+        "sharpest_corner": float(turns.max()),
+        "sharpest_notch": float(-turns.min()),
+        "concave_share": float(np.mean(turns < -0.01)),
+        **{f"concavity_{name}": float(inward @ weights) for name, weights in sectors.items()},
+    }

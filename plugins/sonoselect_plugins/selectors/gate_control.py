@@ -1,0 +1,61 @@
+"""What a gate achieves with nothing worth choosing."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from sonoselect import Extractor, Floats, Ints, Scan, Scans, Selection, best_classifier, digest
+from sonoselect_plugins.selectors.gate import Gate
+
+QUANTILES = np.linspace(0, 1, 201)
+
+
+class Lot(Extractor):
+    """A seed that depends on a scan's pixels alone, so not on its name, outline or batch."""
+
+    name = "lot"
+
+    def needs_mask(self) -> bool:
+        return False
+
+    def extract(self, scan: Scan) -> dict[str, float]:
+        return {"seed": int(digest(scan.image), 16) % 2**48}
+
+
+class GateControl(Gate):
+    """The gate, retrained with all classifiers but the best replaced by noise.
+
+    A gate that guesses the label can steer even useless classifiers. Selection has earned only
+    what it gains over this. Each noise is spread like the classifier that it replaces.
+    """
+
+    name = "gate-control"
+
+    answer: Literal["choice"] = "choice"
+    """It always chooses."""
+
+    def needs(self) -> Sequence[str | Extractor]:
+        return [*super().needs(), Lot()]
+
+    def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
+        selection = super().select(model, scans, probabilities)
+        offered = self._offered(model, scans, probabilities)
+        chosen = offered[np.arange(len(scans)), selection.choice]
+        return Selection(probabilities=chosen, refer=selection.refer)
+
+    def _prepare(self, probabilities: Floats, labels: Ints) -> dict[str, Any]:
+        return {
+            "kept": best_classifier(probabilities, labels),
+            "spreads": np.quantile(probabilities[:, :, 1], QUANTILES, axis=0).T,
+        }
+
+    def _offered(self, model: Any, scans: Scans, probabilities: Floats) -> Floats:
+        seeds, count = scans.tensor(Lot())[:, 0], probabilities.shape[1]
+        draws = np.array([np.random.default_rng(int(seed)).random(count) for seed in seeds])
+        offered = probabilities.copy()
+        for index, spread in enumerate(model["spreads"]):
+            if index != model["kept"]:
+                noise = np.interp(draws[:, index], QUANTILES, spread)
+                offered[:, index] = np.stack([1 - noise, noise], axis=1)
+        return offered
