@@ -74,7 +74,7 @@ def test_two_methods_are_compared_and_a_fold_is_opened_in_the_ui(page):
         page.goto(home)
         for name in ("shape", "surest"):
             row = page.locator(".ag-row", has=page.get_by_role("link", name=name, exact=True))
-            row.first.get_by_role("checkbox").check()
+            row.first.get_by_role("checkbox").first.check()
         page.get_by_role("button", name="Compare").click()
         page.get_by_text("Comparing 2 Runs").wait_for()
         cells = page.locator("tr", has=page.get_by_role("link", name="auc", exact=True)).first

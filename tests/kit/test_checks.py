@@ -1,14 +1,18 @@
 """Every built-in keeps its contract, and each check catches a plugin that does not."""
 
 import os
+import sys
 import threading
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pytest
 
 import sonoselect
 from sonoselect import PluginError
+
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # Workers cannot import a test file.
 
 BUILT_IN = {
     offer.component.name: offer.component
@@ -63,7 +67,7 @@ class Sound(sonoselect.Classifier):
 
 
 def spoiling(change):
-    return type("Spoilt", (Sound,), {"spoil": lambda _, p: change(p), "__module__": "__main__"})
+    return type("Spoilt", (Sound,), {"spoil": lambda _, p: change(p), "__module__": __name__})
 
 
 def blend(p, other):

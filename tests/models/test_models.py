@@ -191,6 +191,7 @@ def test_mlflow_serves_the_same_numbers_and_refuses_a_bad_picture():
         experiment(tracking={"enabled": True}), out="m.zip", register="lesions"
     )
     assert trained.uri == "models:/lesions/1"
+    assert "MLFLOW_TRACKING_URI" not in os.environ
     write_scans("new", 2, seed=1)
     files = [[Path(f"new/{s.name}{end}.png") for end in ("", "_mask")] for s in NEW[:4]]
     rows = [[base64.b64encode(file.read_bytes()).decode() for file in pair] for pair in files]

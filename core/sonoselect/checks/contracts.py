@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -30,8 +31,8 @@ class Subject:
     rows: Ints
 
 
-def _whole(subject: Subject) -> Array:
-    return subject.start()(subject.rows)
+def _results(subject: Subject, rows: Ints) -> Array:
+    return subject.start()(rows)
 
 
 def consistency(subject: Subject, answer: Callable[[Ints], Array], first: Array) -> Iterator[Check]:
@@ -39,7 +40,9 @@ def consistency(subject: Subject, answer: Callable[[Ints], Array], first: Array)
 
     def repeatable() -> None:
         fault = "two tries gave different results. Draw random numbers only from `context.seed`, "
-        require_close(first, _whole(subject), fault + "or in an extractor from a fixed seed.")
+        require_close(
+            first, _results(subject, rows), fault + "or in an extractor from a fixed seed."
+        )
 
     def independent() -> None:
         fault = (
@@ -53,7 +56,7 @@ def consistency(subject: Subject, answer: Callable[[Ints], Array], first: Array)
     def portable() -> None:
         remedy = "Keep no lock, open file or state set up elsewhere in a global or an option."
         try:
-            (there,) = in_workers(_whole, [subject], 2)
+            (there,) = in_workers(partial(_results, subject), [rows], 2)
         except Exception as error:
             raise PluginError(f"it failed in another process ({error}). {remedy}") from error
         require_close(first, there, f"it gave other results in another process. {remedy}")

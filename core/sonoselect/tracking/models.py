@@ -1,5 +1,8 @@
 """A trained model in MLflow, with a signature and its requirements."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,11 +18,12 @@ def log_model(model: Model, file: Path, record: Record, register: str | None) ->
         client = connect()
         import mlflow
 
-        mlflow.set_tracking_uri(tracking_uri())
-        mlflow.set_registry_uri(tracking_uri())
         tags = {"level": "model", "method": model.facts.method, "data_digest": record.data_digest}
         experiment = experiment_id(client, record.name)
-        with mlflow.start_run(None, experiment, f"model {file.stem}", True, tags=tags):
+        with (
+            _fluent_api(),
+            mlflow.start_run(None, experiment, f"model {file.stem}", True, tags=tags),
+        ):
             mlflow.log_text(model.card, "card.md")
             logged = mlflow.pyfunc.log_model(
                 name="model",
@@ -32,6 +36,24 @@ def log_model(model: Model, file: Path, record: Record, register: str | None) ->
     if register:
         return f"models:/{register}/{logged.registered_model_version}"
     return str(logged.model_uri)
+
+
+@contextmanager
+def _fluent_api() -> Iterator[None]:
+    """Point MLflow's global state at our store, and leave it as the caller had it."""
+    import mlflow
+
+    uri, before = (
+        tracking_uri(),
+        mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None,
+    )
+    mlflow.set_tracking_uri(uri)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*input example")  # An example would be a scan.
+            yield
+    finally:
+        mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
 
 
 def _signature(model: Model) -> Any:

@@ -55,7 +55,7 @@ def connect() -> "MlflowClient":
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     from mlflow import MlflowClient
 
-    for library in ("mlflow", "alembic"):
+    for library in ("mlflow", "alembic", "urllib3.connectionpool"):
         logging.getLogger(library).setLevel(logging.ERROR)
     uri = tracking_uri()
     if (file := database_file(uri)) is None:

@@ -97,7 +97,7 @@ class _Logbook:
 
     def start(self) -> None:
         self._close_abandoned()
-        for method in self.methods:
+        for method in (each for each in self.methods if not self._finished(each.name)):
             self._open(method)
 
     def log_fold(self, fold: FoldRecord) -> None:
@@ -125,11 +125,12 @@ class _Logbook:
             self.client.set_terminated(run.run_id)
 
     def complete(self, finished: "Run") -> None:
+        self.start()
         for fold in self.record.folds:
             self.log_fold(fold)
         folder, is_local = finished.folder, tracking_uri().startswith(("sqlite:", "file:"))
         for method in (each for each in self.methods if not self._finished(each.name)):
-            run = self._open(method)
+            run = self.runs[method.name, ""]
             self._log(run, [(k, v, 0) for k, v in _metrics(finished.summary, method.name)], {})
             on_disk = is_local and run.artifact_uri.startswith(("file:", "/"))
             report = REPORT if on_disk or self.record.tracking.upload_scans else PLAIN_REPORT

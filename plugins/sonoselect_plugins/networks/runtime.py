@@ -10,15 +10,23 @@ from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 Precision = Literal["float32", "bfloat16"]
 
 
+def has_feature(name: str) -> bool:
+    return bool(_multiarray_umath.__cpu_features__.get(name))
+
+
 def fastest_precision() -> Precision:
     """bfloat16 where the CPU computes it natively, about twice as fast."""
-    return "bfloat16" if _multiarray_umath.__cpu_features__.get("AVX512BF16") else "float32"
+    return "bfloat16" if has_feature("AVX512BF16") else "float32"
 
 
 @cache
 def tensorflow() -> tuple[Any, Any]:
     """TensorFlow and Keras, quiet and repeatable."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if has_feature(
+        "AVX2"
+    ):  # TensorFlow leaves oneDNN off on most AMD processors, where it pays too.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     # Its C++ side prints notices on import that no setting silences.
     stderr = os.dup(2)
