@@ -6,8 +6,9 @@ from typing import Any
 from pydantic import Field, ValidationInfo, field_validator
 
 from sonoselect import Array, Extracted, Extractor, Scan, suggest
+from sonoselect_plugins.networks.catalogue import BACKBONES, Network
 from sonoselect_plugins.networks.framing import NetworkOptions
-from sonoselect_plugins.networks.frozen import BACKBONES, Activations, Network
+from sonoselect_plugins.networks.frozen import Activations
 
 MIDDLE_STAGES = {"efficientnetv2m": ["stage4", "stage5", "stage6"], "vgg16": ["stage4", "last"]}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sonoselect import Array, SonoselectError
-from sonoselect_plugins.networks.runtime import Precision, tensorflow
+from sonoselect_plugins.networks.runtime import Precision
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Backbone:
         from safetensors import SafetensorError
         from safetensors.numpy import load_file
 
-        path = local or self._download()
+        path = local or self.download()
         try:
             return load_file(path)
         except (SafetensorError, OSError) as error:
@@ -44,7 +44,7 @@ class Backbone:
                 f"{local} does not hold the weights of {self.title}. {self._remedy()}"
             ) from error
 
-    def _download(self) -> Path:
+    def download(self) -> Path:
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         from huggingface_hub import hf_hub_download
 
@@ -68,7 +68,8 @@ class Backbone:
 @contextmanager
 def computing_in(precision: Precision) -> Iterator[None]:
     """Layers made inside compute in this precision, and keep their weights in float32."""
-    _, keras = tensorflow()
+    import keras
+
     before = keras.config.dtype_policy()
     keras.config.set_dtype_policy("mixed_bfloat16" if precision == "bfloat16" else "float32")
     try:

@@ -6,7 +6,6 @@ from typing import Any
 
 from sonoselect import Array
 from sonoselect_plugins.networks.backbone import Backbone
-from sonoselect_plugins.networks.runtime import tensorflow
 
 OUTSIDE_BLOCKS = {
     "stem_conv": "conv_stem",
@@ -58,7 +57,8 @@ def _timm_name(layer: str) -> str:
 
 
 def _assemble(weights: Mapping[str, Array], size: int | None) -> Any:
-    _, keras = tensorflow()
+    import keras
+
     grey = keras.Input((size, size, 1))
     colour = keras.layers.Concatenate()([grey] * 3)
     model = keras.applications.EfficientNetV2M(include_top=False, weights=None, input_tensor=colour)

@@ -3,19 +3,15 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from sonoselect import Array, Extracted, Extractor, Pixels, Scan, cache_folder, digest
-from sonoselect_plugins.networks.backbone import Backbone
-from sonoselect_plugins.networks.efficientnet import EFFICIENTNET
+from sonoselect import Array, Extracted, Extractor, Pixels, Scan, digest
+from sonoselect_plugins.networks.catalogue import BACKBONES, Network
+from sonoselect_plugins.networks.conversion import converted
 from sonoselect_plugins.networks.framing import NetworkOptions
-from sonoselect_plugins.networks.runtime import Precision, openvino, tensorflow
-from sonoselect_plugins.networks.vgg import VGG16
-
-Network = Literal["efficientnetv2m", "vgg16"]
-BACKBONES: dict[Network, Backbone] = {"efficientnetv2m": EFFICIENTNET, "vgg16": VGG16}
+from sonoselect_plugins.networks.runtime import Precision, openvino
 
 
 class Activations(NetworkOptions, Extractor):
@@ -49,16 +45,16 @@ class Activations(NetworkOptions, Extractor):
 
 def _infer(model: Any, pictures: Sequence[Pixels]) -> list[list[Array]]:
     """One picture a request, so that no result depends on the rest of its batch."""
-    results: list[list[Array]] = [[] for _ in pictures]
-
-    def collect(request: Any, index: int) -> None:
-        results[index] = [tensor.data[0].copy() for tensor in request.output_tensors]
-
-    queue = openvino().AsyncInferQueue(model)
-    queue.set_callback(collect)
-    for index, picture in enumerate(pictures):
-        queue.start_async(picture[None].astype(np.float32), index)
-    queue.wait_all()
+    count = min(model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"), len(pictures))
+    requests, results = [model.create_infer_request() for _ in range(count)], []
+    # No callbacks: one that is still being released as Python exits aborts the process.
+    for index in range(len(pictures) + count):
+        request = requests[index % count]
+        if index >= count:
+            request.wait()
+            results.append([tensor.data[0].copy() for tensor in request.output_tensors])
+        if index < len(pictures):
+            request.start_async(pictures[index][None].astype(np.float32))
     return results
 
 
@@ -71,34 +67,10 @@ def _compiled(
     precision: Precision,
 ) -> Any:
     ov, backbone = openvino(), BACKBONES[network]
-    whole = _converted(backbone, weights[0] if weights else None)
+    whole = converted(network, weights[0] if weights else None)
     outputs = [whole.outputs[list(backbone.stages).index(stage)] for stage in stages]
     model = ov.Model([each.get_node().input_value(0) for each in outputs], whole.get_parameters())
     model.reshape([1, size, size, 1])
     hint = "bf16" if precision == "bfloat16" else "f32"
     settings = {"INFERENCE_PRECISION_HINT": hint, "PERFORMANCE_HINT": "THROUGHPUT"}
     return ov.Core().compile_model(model, "CPU", settings)
-
-
-def _converted(backbone: Backbone, weights: Path | None) -> Any:
-    """The converted graph, kept in the cache so that later runs need no TensorFlow."""
-    from filelock import FileLock
-
-    ov = openvino()
-    source = Path(backbone.assemble.__code__.co_filename)
-    key = digest(source, weights, ov.__version__)
-    folder = cache_folder() / "networks"
-    folder.mkdir(parents=True, exist_ok=True)
-    graph, numbers, seal = (folder / f"{key}.{suffix}" for suffix in ("xml", "bin", "digest"))
-    with FileLock(folder / f"{key}.lock"):
-        present = all(file.exists() for file in (graph, numbers, seal))
-        if not present or seal.read_bytes() != digest(graph, numbers).encode():
-            tf, keras = tensorflow()
-            built = backbone.build(weights, None)
-            taps = [built.get_layer(layer).output for layer in backbone.stages.values()]
-            tapped = keras.Model(built.input, taps)
-            function = tf.function(lambda x: tapped(x, training=False), autograph=False)
-            traced = function.get_concrete_function(tf.TensorSpec((1, None, None, 1)))
-            ov.save_model(ov.convert_model(traced.graph), graph, compress_to_fp16=False)
-            seal.write_text(digest(graph, numbers))
-        return ov.Core().read_model(graph)

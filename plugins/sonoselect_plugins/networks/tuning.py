@@ -11,7 +11,7 @@ import numpy as np
 
 from sonoselect import Array
 from sonoselect_plugins.networks.backbone import computing_in
-from sonoselect_plugins.networks.frozen import BACKBONES, Network
+from sonoselect_plugins.networks.catalogue import BACKBONES, Network
 from sonoselect_plugins.networks.runtime import Precision, tensorflow
 
 Weights = dict[str, Array]

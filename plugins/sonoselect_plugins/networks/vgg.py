@@ -7,7 +7,6 @@ import numpy as np
 
 from sonoselect import Array
 from sonoselect_plugins.networks.backbone import Backbone
-from sonoselect_plugins.networks.runtime import tensorflow
 
 # Each block's convolutions, by their index in torchvision's `features`.
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
@@ -15,7 +14,7 @@ IMAGENET_MEAN, IMAGENET_SD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0
 
 
 def _assemble(weights: Mapping[str, Array], size: int | None) -> Any:
-    _, keras = tensorflow()
+    import keras
 
     def convolve(x: Any, kernel: Array, bias: Array, name: str, activation: str | None) -> Any:
         layer = keras.layers.Conv2D(len(bias), 3, padding="same", activation=activation, name=name)
