@@ -18,9 +18,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from mahotas.features import texture
-from scipy import ndimage
-from skimage import feature, morphology
-from skimage.measure import find_contours, label, perimeter_crofton, regionprops
+from plain_script import quantised, skimage_glcm, skimage_shape, statistics
 from threadpoolctl import threadpool_limits
 
 from sonoselect import Array, Extractor, Scan
@@ -118,71 +116,6 @@ def lobed(side: int) -> Scan:
     y, x = np.indices((side, side)) / side - 0.5
     mask = np.hypot(1.3 * y, x) < 0.4 + 0.05 * np.cos(7 * np.arctan2(y, x))
     return Scan(np.random.default_rng(0).integers(0, 256, mask.shape, np.uint8), mask, 0.1)
-
-
-def skimage_shape(scan: Scan) -> list[float]:
-    parts = regionprops(label(scan.lesion[scan.box()]))
-    lesion = np.pad(ndimage.binary_fill_holes(max(parts, key=lambda part: part.area).image), 1)
-    region = regionprops(lesion.view(np.uint8))[0]
-    area, length, hull_area = region.area, region.perimeter_crofton, region.area_convex
-    a, b = region.axis_major_length / 2, region.axis_minor_length / 2
-    ellipse = np.pi * (3 * (a + b) - np.sqrt((3 * a + b) * (a + 3 * b)))
-    radii = np.hypot(*(max(find_contours(lesion, 0.5), key=len) - region.centroid).T)
-    radii /= radii.max()
-    mean = radii.mean()
-    return [
-        region.image.shape[0] / region.image.shape[1],
-        area,
-        4 * np.pi * area / length**2,
-        area / (np.pi * a**2),
-        (hull_area - area) / length,
-        area / hull_area,
-        perimeter_crofton(region.image_convex) / length,
-        90 - abs(np.degrees(region.orientation)),
-        a / b,
-        morphology.skeletonize(lesion).sum() / ellipse,
-        length / ellipse,
-        mean,
-        radii.std(),
-        np.maximum(radii - mean, 0).mean() / mean,
-        np.abs(np.diff(radii)).mean(),
-    ]
-
-
-def quantised(scan: Scan) -> Iterator[tuple[int, Array]]:
-    """The lesion's box at each number of levels, with 0 outside the mask."""
-    box = scan.box()
-    image, mask = scan.image[box].astype(np.int32), scan.lesion[box]
-    inside = image[mask]
-    low, high = inside.min(), inside.max()
-    for levels in LEVELS:
-        yield levels, (((image - low) * levels // (high - low + 1) + 1) * mask).astype(np.uint8)
-
-
-def statistics(counts: Array) -> Array:
-    """The seven statistics of a stack of matrices at once, which is quicker than graycoprops."""
-    p = counts / counts.sum(axis=(1, 2), keepdims=True)
-    i, j = np.indices(p.shape[1:]) + 1
-
-    def mean(values: Array) -> Array:
-        return np.asarray((p * values).sum(axis=(1, 2)))
-
-    mean_i, mean_j, product = mean(i), mean(j), mean(i * j)
-    variance, variance_j = mean(i * i) - mean_i**2, mean(j * j) - mean_j**2
-    correlation = (product - mean_i * mean_j) / np.sqrt(variance * variance_j)
-    columns = [mean((i - j) ** 2), correlation, mean(p), variance, p.max(axis=(1, 2)), product]
-    return np.stack([*columns, mean(1 / (1 + abs(i - j)))], axis=1).ravel()
-
-
-def skimage_glcm(scan: Scan) -> Array:
-    results = []
-    for levels, image in quantised(scan):
-        # Its diagonal offsets are rounded from the distance: 7 gives (5, 5).
-        straight = feature.graycomatrix(image, DISTANCES, [0, -np.pi / 2], levels + 1)
-        diagonal = feature.graycomatrix(image, (1, 7), [-np.pi / 4, -3 * np.pi / 4], levels + 1)
-        counts = np.stack([straight, diagonal], axis=-1)[1:, 1:].reshape(levels, levels, -1)
-        results.append(statistics(counts.transpose(2, 0, 1)))
-    return np.concatenate(results)
 
 
 def mahotas_glcm(scan: Scan) -> Array:

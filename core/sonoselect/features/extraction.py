@@ -27,6 +27,9 @@ class View:
     reader: ReadsScans
     perturbations: tuple[Perturbation, ...] = ()
 
+    def __hash__(self) -> int:
+        return hash((self.reader, len(self.perturbations)))  # A perturbation may hold lists.
+
     def scan(self, sample: Sample, scan_id: str) -> Scan:
         scan = _read_only(replace(self.reader.read(sample), id=scan_id))
         for perturbation in self.perturbations:

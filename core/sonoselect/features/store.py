@@ -54,21 +54,23 @@ class FeatureStore:
         ]
         self.ids = [sample_digest(sample) for sample in samples]
         self.jobs, self.on_progress, self.use_cache = jobs, on_progress, use_cache
-        self._tables: dict[str, Table] = {}
+        self._tables: dict[View, list[tuple[Extractor, Table]]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"jobs": 1, "on_progress": None}
 
     def table(self, view: View, extractor: Extractor) -> Table:
-        key = f"{view!r} {type(extractor).__module__} {extractor.name} {extractor!r}"
-        if key not in self._tables:
-            self._tables[key] = Table(np.zeros(len(self.samples), bool))
-        return self._tables[key]
+        # Options hold lists, so extractors are not hashable; but they compare quickly.
+        tables = self._tables.setdefault(view, [])
+        for known, table in tables:
+            if known is extractor or (type(known) is type(extractor) and known == extractor):
+                return table
+        tables.append((extractor, Table(np.zeros(len(self.samples), bool))))
+        return tables[-1][1]
 
     def forget(self, view: View) -> None:
         """Free the memory of one view's features."""
-        prefix = f"{view!r} "
-        self._tables = {k: table for k, table in self._tables.items() if not k.startswith(prefix)}
+        self._tables.pop(view, None)
 
     def fill(self, view: View, extractors: Sequence[Extractor], rows: Ints) -> None:
         """Make these features known for these rows, or raise `FailedScans`."""

@@ -30,7 +30,7 @@ def thumbnail(
     if heatmap is not None:
         heat = heatmap.over(picture.shape[:2], scale)
         tint = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_INFERNO)
-        cover = 0.5 * heat[..., None]
+        cover = 0.35 * heat[..., None]
         picture = (picture * (1 - cover) + tint * cover).astype(np.uint8)
         trace(heatmap.regions(picture.shape[:2], scale), PROPOSED)
     if mask is not None:

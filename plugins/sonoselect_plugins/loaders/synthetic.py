@@ -12,7 +12,7 @@ SIDE = 160
 PIXEL_MM = 0.2
 OVERSAMPLING = 4  # RF samples to a pixel, along the beam.
 CYCLES_PER_SAMPLE = 0.25
-DYNAMIC_RANGE_DB = 50
+DYNAMIC_RANGE_DB = 55
 SHADOWED, NOISY = 0.4, 0.4
 
 
@@ -73,7 +73,7 @@ def simulate(malignant: bool, rng: np.random.Generator) -> tuple[Pixels, Mask]:
     present = rng.random(shape, np.float32) < density.repeat(OVERSAMPLING, axis=0)
     scatterers = rng.standard_normal(shape, np.float32) * strength.repeat(OVERSAMPLING, axis=0)
     envelope = _envelope(scatterers * present, 0.3 if noisy else 0.003, rng)[::OVERSAMPLING]
-    decibels = 20 * np.log10(envelope / 4 + 1e-9) + rng.uniform(-2, 2)
+    decibels = 20 * np.log10(envelope / 30 + 1e-9) + rng.uniform(-2, 2)
     return (255 * (1 + decibels / DYNAMIC_RANGE_DB)).clip(0, 255).astype(np.uint8), drawn
 
 

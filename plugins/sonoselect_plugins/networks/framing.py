@@ -67,7 +67,7 @@ class Augment(Perturbation):
         warp = cv2.getRotationMatrix2D(
             ((width - 1) / 2, (height - 1) / 4), rng.uniform(-8, 8), rng.uniform(0.9, 1.15)
         )
-        warp[:, 2] += rng.uniform(-0.05, 0.05, 2) * (width, height)
+        warp[:, 2] = warp[:, 2] + rng.uniform(-0.05, 0.05, 2) * (width, height)
         if self.seed % 2:
             warp[0] = (0, 0, width - 1) - warp[0]
         gain = 255 * rng.uniform(0.85, 1.15) * np.linspace(0, 1, 256) ** rng.uniform(0.8, 1.25)

@@ -98,7 +98,7 @@ class Tunable:
 
     def evidence(self, inputs: Array) -> list[tuple[Array, Array]]:
         """Each scan's last activations, and the gradients of its predicted class's lead."""
-        pairs = []
+        pairs: list[tuple[Array, Array]] = []
         for batch in _batches(inputs):
             activations, gradients = self._explain(_floats(batch))
             pairs += zip(activations.numpy(), gradients.numpy(), strict=True)

@@ -1,0 +1,57 @@
+"""Kill a run at random moments, run the same command again, and compare with an undisturbed run.
+
+    python benchmarks/kills.py [--kills 20]
+
+Each try starts from an empty cache and no MLflow store, so a kill can fall in their creation too.
+"""
+
+import argparse
+import random
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+from pathlib import Path
+
+from harness import SONOSELECT, afresh, timed
+
+STUDY = """
+data = [{ loader = "synthetic", patients = 60 }]
+protocol = { folds = 4, selector_data = "cross-fit" }
+classifiers.texture = { use = "l1-logistic", features = ["glcm"] }
+classifiers.shape = { use = "l1-logistic", features = ["shape"] }
+selectors.stacking = {}
+"""
+COMMAND = [*SONOSELECT, "run", "study.toml", "--out", "run"]
+
+
+def outcome() -> tuple[str, list[tuple[str, str]], int]:
+    with closing(sqlite3.connect("mlflow.db")) as store:
+        runs = sorted(store.execute("SELECT name, status FROM runs"))
+        ((points,),) = store.execute("SELECT COUNT(*) FROM metrics")
+    return Path("run/predictions.csv").read_text(), runs, points
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=20)
+    kills, rng, same, done = parser.parse_args().kills, random.Random(0), 0, 0
+    with afresh():
+        Path("study.toml").write_text(STUDY)
+        seconds, expected = timed(*COMMAND).seconds, outcome()
+    while done < kills:
+        with afresh():
+            Path("study.toml").write_text(STUDY)
+            with subprocess.Popen(COMMAND, stdout=subprocess.DEVNULL) as process:
+                time.sleep(moment := rng.uniform(0, seconds))
+                if process.poll() is not None:
+                    continue
+                process.kill()
+            timed(*COMMAND)
+            done, same = done + 1, same + (alike := outcome() == expected)
+            print(
+                f"killed at {moment:.1f} of {seconds:.1f} s: {'same' if alike else 'DIFFERENT'}",
+                flush=True,
+            )
+    print(f"{same} of {kills} gave the same predictions, MLflow runs and metric points")
+    raise SystemExit(same < kills)
