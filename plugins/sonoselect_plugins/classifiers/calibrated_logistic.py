@@ -52,7 +52,8 @@ class CalibratedLogistic(FeatureClassifier):
         regression, views = self.estimator(context), len(scores)
 
         def fit(rows: Ints, penalty: float) -> Floats:
-            regression.set_params(C=1 / penalty)
+            # The same penalty for each row, or the last fit would be bolder than was calibrated.
+            regression.set_params(C=len(targets) / len(rows) / penalty)
             values = np.concatenate(scores[:, rows])
             return learning.fit_line(regression, values, np.tile(targets[rows], views), 1 / views)
 

@@ -33,7 +33,7 @@ def echo_features(grey: Array, outline: Curve) -> dict[str, float]:
     inner, tissue = grey[lesion], _mean(grey, around, 0.5)
     level, fine = float(inner.mean()), float(speckle[lesion].std()) + 1e-3
 
-    rows, columns = np.indices(grey.shape, sparse=True)
+    rows, columns = np.arange(grey.shape[0])[:, None], np.arange(grey.shape[1])[None]
     down = rows - np.nonzero(lesion)[0].mean()
     half = np.ptp(outline.real) / 2 + 1e-6
     across = (columns - outline.real.min()) / half - 1

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sonoselect import Extractor, Scan
+from sonoselect import Extractor, Floats, Scan
 from sonoselect_plugins.signs import curves
 from sonoselect_plugins.signs.closeup import POINTS, SignOptions
 from sonoselect_plugins.signs.curves import Curve
@@ -12,6 +12,7 @@ from sonoselect_plugins.signs.curves import Curve
 SCALES = {"fine": 0.06, "coarse": 0.12}  # Of the radius. Anything finer is the reader's hand.
 WAVES = {"triangularity": (3, 4), "squareness": (4, 5), "lobulation": (5, 8)}
 WAVES |= {"microlobulation": (8, 13)}
+SHALLOWEST_BAY = 0.2  # Radians. The pixel grid alone makes shallower ones.
 TINY = 1e-6
 
 
@@ -61,16 +62,23 @@ def irregularity(outline: Curve, sigma: float) -> dict[str, float]:
     """What is left of bays and corners after smoothing by `sigma`."""
     curve = curves.resample(curves.smooth(outline, sigma), POINTS)
     hull, turns = curves.hull(curve), curves.turns(curve)
-    inward, bay = np.maximum(-turns, 0), turns < -0.02
+    inward = np.maximum(-turns, 0)
     sectors = curves.sectors(curves.normals(curves.smooth(curve, 0.4)))
     return {
         "bays": 1 - curves.area(curve) / (curves.area(hull) + TINY),
         "detour": curves.length(curve) / (curves.length(hull) + TINY),
         "spiculation": curves.length(curve)
         / (curves.length(curves.smooth(outline, 2 * sigma)) + TINY),
-        "lobes": float(np.count_nonzero(bay & ~np.roll(bay, 1))),
+        "lobes": _bays(turns),
         "sharpest_corner": float(turns.max()),
         "sharpest_notch": float(-turns.min()),
         "concave_share": float(np.mean(turns < -0.01)),
         **{f"concavity_{name}": float(inward @ weights) for name, weights in sectors.items()},
     }
+
+
+def _bays(turns: Floats) -> float:
+    """How many concave stretches there are, each of which parts two lobes."""
+    turns = np.roll(turns, -int(turns.argmax()))
+    depths = np.bincount(np.cumsum(turns > 0), np.maximum(-turns, 0))
+    return float(np.count_nonzero(depths > SHALLOWEST_BAY))

@@ -27,6 +27,8 @@ class Gate(Selector):
     """One classifier's probabilities, or the gate's own."""
     features: list[str] = ["outline", "margin", "echo"]
     """Extractors of named features that it reads beside the classifiers' probabilities."""
+    fallback: list[str] | None = None
+    """Those that it reads where the outline is not trusted; by default the same."""
     activations: list[str] = []
     """Extractors of a network's activations, such as "dinov2". Redrawn copies reuse them."""
     cues: list[str] = ["tracing"]
@@ -37,7 +39,7 @@ class Gate(Selector):
     """Refer a scan to a person if the gate gives its answer this chance of being wrong."""
 
     def needs(self) -> Sequence[str | Extractor]:
-        return [*self.features, *self.activations, *self.cues]
+        return [*self.features, *(self.fallback or ()), *self.activations, *self.cues]
 
     def needs_mask(self) -> bool:
         # This also rules out normal scans, so there are two classes.
@@ -47,7 +49,6 @@ class Gate(Selector):
         activations, positive = _columns(scans, self.activations), labels == 1
         model = {
             "prior": float(positive.mean()),
-            "ranks": learning.fit_ranks(_columns(scans, self.features)),
             "mean": activations.mean(axis=0),
             "scale": (activations.std(axis=0) + 1e-6) * np.sqrt(activations.shape[1]),
         } | self._prepare(probabilities, labels)
@@ -55,7 +56,7 @@ class Gate(Selector):
         if self.cues:
             assert context.out_of_sample is not None
             copies = scans.perturbed(Redraw(rescan=True))
-            copies.prefetch(*self.features, *self.cues)
+            copies.prefetch(*self._readings()[-1], *self.cues)
             views.append((copies, context.out_of_sample(copies)))
             model["trust"] = _fit_trust(_columns(scans, self.cues), _columns(copies, self.cues))
 
@@ -63,16 +64,21 @@ class Gate(Selector):
         gram = activations @ activations.T
         targets = learning.softened(positive, context, self.birads_weight)
         model["experts"] = []
-        for view, said in views:
-            evidence = self._evidence(model, view, self._offered(model, scans, said), activations)
-            model["experts"].append(fit_expert(evidence, gram, targets, positive, context.groups))
+        for (view, said), features in zip(views, self._readings(), strict=True):
+            ranks = learning.fit_ranks(values := _columns(view, features))
+            opinions = self._offered(model, scans, said)[:, :, 1] - model["prior"]
+            evidence = Evidence(opinions, learning.ranked(ranks, values), activations)
+            expert = fit_expert(evidence, gram, targets, positive, context.groups)
+            model["experts"].append((ranks, expert))
         return model
 
     def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
         probabilities = self._offered(model, scans, probabilities)
         activations = (_columns(scans, self.activations) - model["mean"]) / model["scale"]
-        evidence = self._evidence(model, scans, probabilities, activations)
-        logits = [expert_logits(expert, evidence) for expert in model["experts"]]
+        opinions, logits = probabilities[:, :, 1] - model["prior"], []
+        for (ranks, expert), features in zip(model["experts"], self._readings(), strict=True):
+            signs = learning.ranked(ranks, _columns(scans, features))
+            logits.append(expert_logits(expert, Evidence(opinions, signs, activations)))
         trust = self.trust(model, scans)
         guide = trust * logits[0] + (1 - trust) * logits[-1]
         both = learning.sigmoid(np.stack([-guide, guide], axis=1))
@@ -100,11 +106,10 @@ class Gate(Selector):
         """The probabilities that it has to choose from."""
         return probabilities
 
-    def _evidence(
-        self, model: Any, scans: Scans, probabilities: Floats, activations: Floats
-    ) -> Evidence:
-        signs = learning.ranked(model["ranks"], _columns(scans, self.features))
-        return Evidence(probabilities[:, :, 1] - model["prior"], signs, activations)
+    def _readings(self) -> list[list[str]]:
+        """Each expert's named features."""
+        fallback = self.features if self.fallback is None else self.fallback
+        return [self.features, fallback] if self.cues else [self.features]
 
 
 def _columns(scans: Scans, extractors: list[str]) -> Floats:

@@ -58,7 +58,7 @@ def close_in(scan: Scan) -> Closeup:
     zoom, corner = max(RADIUS / radius, 1 / min(part.shape)), complex(left, top)
     method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
     grey = blur(cv2.resize(part, None, fx=zoom, fy=zoom, interpolation=method), 0.7)
-    outline = (outline - corner + 0.5 + 0.5j) * zoom - 0.5 - 0.5j
+    outline = np.asarray((outline - corner + 0.5 + 0.5j) * zoom - 0.5 - 0.5j, complex)
     low, high = np.percentile(grey[distances(outline, grey.shape) < SURROUNDINGS], [5, 95])
     # The limits keep burnt-in calipers and letters from outweighing tissue.
     grey = ((grey - low) / (high - low + 1)).clip(-0.2, 1.2).astype(np.float32)

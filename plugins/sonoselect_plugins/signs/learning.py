@@ -59,7 +59,7 @@ def on_line(line: Floats, values: Floats) -> Floats:
 
 
 def calibration(scores: Floats, positive: Mask) -> tuple[float, float]:
-    """Platt's slope and intercept from out-of-sample scores to log-odds. It never turns them over."""
+    """Platt's slope and intercept from out-of-sample scores to log-odds, never reversed."""
     hits, misses = np.count_nonzero(positive), np.count_nonzero(~positive)
     targets = np.where(positive, (hits + 1) / (hits + 2), 1 / (misses + 2))
     slope, intercept = fit_line(logistic(0.01), scores[:, None], targets)
