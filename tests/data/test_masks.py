@@ -200,3 +200,11 @@ def test_a_bad_file_is_named(tmp_path, name):
     (path := tmp_path / name).write_text("nothing of the kind")
     with pytest.raises(SonoselectError, match=name):
         read_mask([path], SHAPE)
+
+
+def test_a_bare_contour_means_its_inside():
+    radii = np.hypot(*(np.indices((80, 80)) - 40))
+    disc = radii < 30
+    assert np.array_equal(read_mask([disc & (radii > 27)], disc.shape), disc)
+    holed = disc & (radii > 8)
+    assert np.array_equal(read_mask([holed], disc.shape), holed)

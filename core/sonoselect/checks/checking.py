@@ -63,7 +63,7 @@ def check_plugin(
     data: PathLike | None = None,
     registry: Registry | PathLike | None = None,
 ) -> list[CheckResult]:
-    """The same for a test: it raises `PluginError` with every fault."""
+    """`plugin_checks` for a test: it raises `PluginError` with every fault."""
     results = plugin_checks(component, options=options, data=data, registry=registry)
     if faults := [f"{each.name}: {each.fault}" for each in results if each.fault]:
         raise PluginError("\n".join(faults))

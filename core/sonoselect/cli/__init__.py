@@ -4,22 +4,27 @@ import os
 import signal
 import sys
 
+import typer
+
+from sonoselect.cli import data, experiments, models, plugins
+from sonoselect.cli.options import new_app
 from sonoselect.errors import SonoselectError
 
 
-def main() -> None:
-    from sonoselect.cli import data, experiments, models, plugins
-    from sonoselect.cli.options import new_app
-
+def application() -> typer.Typer:
     app = new_app(
         "Compare classifiers, and selectors that choose among them, on breast ultrasound scans. "
         "Research software, not a medical device."
     )
     for part in (experiments, data, plugins, models):
         app.add_typer(part.app)
+    return app
+
+
+def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="sonoselect")
+        application()(prog_name="sonoselect")
     except (SonoselectError, OSError) as error:
         if os.environ.get("SONOSELECT_DEBUG"):
             raise

@@ -32,7 +32,20 @@ def read_mask(
             lesion = _lesion(values, lossy=_is_jpeg(source))
             _check_not_inverted(lesion)
         union |= lesion
-    return union if union.any() else None
+    return _filled_if_contour(union) if union.any() else None
+
+
+def _filled_if_contour(drawn: Mask) -> Mask:
+    """A line that encloses more than it covers is an outline, and means what is inside it."""
+    area = np.count_nonzero(drawn)
+    if 2 * area > np.count_nonzero(drawn.any(axis=0)) * np.count_nonzero(drawn.any(axis=1)):
+        return drawn
+    import cv2
+
+    filled = drawn.astype(np.uint8)
+    outlines, _ = cv2.findContours(filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.drawContours(filled, outlines, -1, 1, cv2.FILLED)
+    return filled.view(bool) if np.count_nonzero(filled) > 2 * area else drawn
 
 
 def _values(source: Path | Array, shape: tuple[int, int], frame: int | None) -> Array:

@@ -36,7 +36,7 @@ def cache_size() -> int:
 
 
 def clear_cache() -> None:
-    """Delete them. Whatever else is in the folder stays."""
+    """Delete cached features and networks. Whatever else is in the folder stays."""
     for part, suffixes in PARTS.items():
         for file in (cache_folder() / part).glob("*"):
             if re.fullmatch(rf"[0-9a-f]{{32}}\.({suffixes})", file.name):

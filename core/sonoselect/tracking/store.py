@@ -2,10 +2,9 @@
 
 import logging
 import os
-import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -95,6 +94,8 @@ def experiment_id(client: "MlflowClient", name: str) -> str:
 
 def ui(port: int = 5000) -> None:
     """Serve MLflow's UI for this folder's store on loopback, until interrupted."""
+    import psutil
+
     uri = tracking_uri()
     if uri.startswith(("http:", "https:")):
         raise SonoselectError(f"MLFLOW_TRACKING_URI names a server. Open {without_secrets(uri)}.")
@@ -104,5 +105,12 @@ def ui(port: int = 5000) -> None:
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     # It needs no job runner, and would call any `docker` on its PATH to clean up after one.
     lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PATH": str(Path(sys.executable).parent)}
-    if subprocess.run(command, env={**os.environ, **QUIET, **lean}, check=False).returncode > 0:
-        raise SonoselectError(f"MLflow's UI stopped. If port {port} is taken, pass another --port.")
+    print(f"MLflow's UI is starting at http://127.0.0.1:{port}. Ctrl-C stops it.", flush=True)
+    server = psutil.Popen(command, env={**os.environ, **QUIET, **lean})
+    try:
+        if (server.wait() or 0) > 0:
+            raise SonoselectError(f"MLflow's UI stopped. If port {port} is taken, pass --port.")
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for process in (*server.children(recursive=True), server):
+                process.terminate()
