@@ -27,6 +27,7 @@ from sonoselect_plugins.classifiers.l1_logistic import L1Logistic
 
 WIDTH, SHIFT = 5, 0.65
 NEW_PATIENTS = 10_000
+FIRST_SEED = 1000  # The widening of cross-validated intervals was set on lower seeds.
 
 
 @lru_cache(maxsize=4)
@@ -125,7 +126,11 @@ if __name__ == "__main__":
     with afresh():
         for size in (100, 500):
             rates = np.mean(
-                [study(size, s, plugins, draw(NEW_PATIENTS, s)) for s in range(count)], axis=0
+                [
+                    study(size, s, plugins, draw(NEW_PATIENTS, s))
+                    for s in range(FIRST_SEED, FIRST_SEED + count)
+                ],
+                axis=0,
             )
             print(
                 f"{size} patients, {count} studies: AUC covered {rates[[0, 2]].mean():.1%}, "

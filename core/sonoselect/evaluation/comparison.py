@@ -40,7 +40,10 @@ def _split(split: str, runs: Sequence[tuple[str, Pool]]) -> list[Compared]:
     first = runs[0][1]
     for name, pool in runs[1:]:
         _require_same_data(runs[0], (name, pool))
-    draws, everyone = Resamples(first.groups, first.record.evaluation.resamples), first.labels >= 0
+    draws, everyone = (
+        Resamples(first.groups, first.record.evaluation.resamples, split),
+        first.labels >= 0,
+    )
     aucs: list[dict[str, Draws]] = []
     rows, gaps = [], []
     for name, pool in runs:

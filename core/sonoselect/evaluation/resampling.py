@@ -13,6 +13,9 @@ from sonoselect.kit.scores import weighted_auc
 
 LEVEL = 0.95
 Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
+# In cross-validation each patient also shapes the other folds' models, which resampling cannot
+# see. Without this factor, benchmarks/intervals.py finds intervals about two points short.
+SHARED_TRAINING = 1.1
 CELLS_AT_ONCE = 1 << 22
 
 
@@ -64,7 +67,8 @@ class Draws:
 class Resamples:
     """The same draws serve every method, which pairs their differences."""
 
-    def __init__(self, groups: Ints, count: int) -> None:
+    def __init__(self, groups: Ints, count: int, split: str = "test") -> None:
+        self._widening = SHARED_TRAINING if split == "cv" else 1
         self._groups, patients = groups, int(groups.max()) + 1
         rng = np.random.default_rng(0)
         self._counts = np.ones((patients, 1 + count), np.float32)
@@ -79,7 +83,7 @@ class Resamples:
         totals = (sums.astype(np.float32) @ self._counts).astype(float)
         totals[:, 0] = sums.sum(axis=1)
         with np.errstate(invalid="ignore"):
-            return Draws(totals[0] / totals[1], int(np.count_nonzero(sums[1])))
+            return self._draws(totals[0] / totals[1], int(np.count_nonzero(sums[1])))
 
     def auc(self, scores: Floats, positive: Mask, among: Mask) -> Draws:
         """The mean over repeats of the AUC of `scores` (repeats x scans)."""
@@ -92,7 +96,10 @@ class Resamples:
                 np.mean([weighted_auc(s[among], positive, weights) for s in scores], axis=0)
             )
         patients = min(len(np.unique(groups[side])) for side in (positive, ~positive))
-        return Draws(np.concatenate(blocks), patients)
+        return self._draws(np.concatenate(blocks), patients)
+
+    def _draws(self, values: Floats, patients: int) -> Draws:
+        return Draws(values[0] + self._widening * (values - values[0]), patients)
 
 
 def together(differences: Sequence[Draws]) -> list[Estimate]:

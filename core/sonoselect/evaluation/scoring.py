@@ -54,7 +54,7 @@ def fold_metrics(record: Record, fold: FoldRecord) -> FoldMetrics:
 
 
 def _split(pool: Pool) -> SplitSummary:
-    draws = Resamples(pool.groups, pool.record.evaluation.resamples)
+    draws = Resamples(pool.groups, pool.record.evaluation.resamples, pool.folds[0].split)
     metrics = {name: method_metrics(pool, name, draws) for name in pool.columns}
     by_fold = [fold_metrics(pool.record, fold) for fold in pool.folds]
     found = differences(

@@ -23,6 +23,8 @@ class Vgg16Multitask(TrainingOptions, Classifier):
     """The weight of the BI-RADS loss. 0 is the paper's baseline."""
     tune: Literal["head", "last-block", "last-stage", "all"] = "last-block"
     """What is trained. "all" is the paper; "last-stage" is another name for "last-block"."""
+    pretrained_share: float = Field(0.3, gt=0, le=1)
+    """The share of the learning rate for pretrained layers. At 1 they soon overfit small sets."""
     dense_units: int = Field(256, ge=1, le=4096)
     """The width of the diagnosis head's hidden layer."""
     dropout: float = Field(0.3, ge=0, lt=1)

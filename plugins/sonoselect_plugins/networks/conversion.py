@@ -33,9 +33,7 @@ def converted(network: Network, weights: Path | None) -> Any:
             done = subprocess.run(command, capture_output=True, text=True, check=False)
             if done.returncode:
                 reason = done.stderr.strip().rpartition("\n")[2]
-                raise SonoselectError(
-                    f"{backbone.title} could not be converted: {reason}"
-                )
+                raise SonoselectError(f"{backbone.title} could not be converted: {reason}")
             seal.write_text(digest(graph, numbers))
         return ov.Core().read_model(graph)
 

@@ -20,6 +20,8 @@ class TrainingOptions(NetworkOptions):
 
     learning_rate: float = Field(1e-4, gt=0)
     """Adam's."""
+    pretrained_share: float = Field(1, gt=0, le=1)
+    """The share of that rate at which pretrained layers learn."""
     epochs: int = Field(12, ge=1)
     """The most that are run."""
     patience: int = Field(2, ge=1)
@@ -81,7 +83,7 @@ class Tuner:
         """The weights of the epoch with the lowest held-out loss of the first head."""
         options, (trained, held) = self.options, context.holdout()
         network = tunable(self.design)
-        network.reset(context.seed, options.learning_rate)
+        network.reset(context.seed, options.learning_rate, options.pretrained_share)
         progress = _restore(network, context.checkpoints)
         for epoch, (loss, held_loss) in enumerate(progress.history, 1):
             context.report(epoch, loss=loss, validation_loss=held_loss)

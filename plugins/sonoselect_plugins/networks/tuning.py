@@ -42,10 +42,17 @@ class Tunable:
     def __init__(self, design: Design) -> None:
         tf, keras = tensorflow()
         self.model = _build(design)
-        self._optimizer = keras.optimizers.Adam()
-        self._optimizer.build(self.model.trainable_variables)
+        dense = [layer for layer in self.model.layers if isinstance(layer, keras.layers.Dense)]
+        new = [variable for layer in dense for variable in layer.trainable_variables]
+        old = [each for each in self.model.trainable_variables if not any(each is n for n in new)]
+        self._parts = [
+            (keras.optimizers.Adam(), variables) for variables in (new, old) if variables
+        ]
+        for optimizer, variables in self._parts:
+            optimizer.build(variables)
+        self._momenta = [each for optimizer, _ in self._parts for each in optimizer.variables]
         self._pretrained = self.weights()
-        pictures = tf.TensorSpec(self.model.input.shape, tf.float32)
+        pictures = tf.TensorSpec(self.model.inputs[0].shape, tf.float32)
         allowed = [tf.TensorSpec((None, width), tf.bool) for width in design.heads]
         shares = tf.TensorSpec((None, len(design.heads)), tf.float32)
         self._step = tf.function(self._train, [pictures, allowed, shares], autograph=False)
@@ -59,12 +66,12 @@ class Tunable:
         _assign(self.model.trainable_variables, weights)
 
     def optimizer_state(self) -> Weights:
-        return _values(self._optimizer.variables)
+        return _values(self._momenta)
 
     def load_optimizer_state(self, state: Weights) -> None:
-        _assign(self._optimizer.variables, state)
+        _assign(self._momenta, state)
 
-    def reset(self, seed: int, learning_rate: float) -> None:
+    def reset(self, seed: int, learning_rate: float, pretrained_share: float = 1) -> None:
         """Pretrained convolutions, new heads and no momentum."""
         _, keras = tensorflow()
         self.load(self._pretrained)
@@ -75,9 +82,10 @@ class Tunable:
                 # Small output weights start every scan near the prior, not at a confident guess.
                 scale = math.sqrt(1 / inputs) * (0.1 if layer.name.startswith("head") else 1)
                 layer.kernel.assign(rng.standard_normal((inputs, units), np.float32) * scale)
-        for variable in self._optimizer.variables:
+        for variable in self._momenta:
             variable.assign(np.zeros(variable.shape, variable.dtype))
-        self._optimizer.learning_rate = learning_rate
+        for (optimizer, _), share in zip(self._parts, (1, pretrained_share), strict=False):
+            optimizer.learning_rate = share * learning_rate
 
     def reseed(self, rng: np.random.Generator) -> None:
         """Fix dropout's draws from here on."""
@@ -114,8 +122,9 @@ class Tunable:
                 for logits, ok in zip(heads, allowed, strict=True)
             ]
             loss = tf.reduce_mean(tf.reduce_sum(tf.stack(losses, 1) * shares, 1))
-        variables = self.model.trainable_variables
-        self._optimizer.apply(tape.gradient(loss, variables), variables)
+        gradients = tape.gradient(loss, [variables for _, variables in self._parts])
+        for (optimizer, variables), own in zip(self._parts, gradients, strict=True):
+            optimizer.apply(own, variables)
         return loss
 
     def _predict(self, inputs: Any) -> Any:
@@ -144,7 +153,7 @@ def _build(design: Design) -> Any:
     for layer in whole.layers:
         if isinstance(layer, layers.BatchNormalization):
             layer.trainable = False  # Batches are too small for statistics of their own.
-    start = whole.input
+    start = whole.inputs[0]
     if design.start is not None:
         start = whole.get_layer(backbone.stages[design.start]).output
     with computing_in(design.precision):
