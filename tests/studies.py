@@ -91,6 +91,12 @@ def cli(*arguments, code=0, **environment):
     return done.stdout + done.stderr
 
 
+def imported(said):
+    """The packages in the output of a command run with PYTHONPROFILEIMPORTTIME."""
+    lines = (line for line in said.splitlines() if line.startswith("import time:"))
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

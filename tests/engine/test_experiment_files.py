@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from studies import cli, experiment, malignancy, write_experiment
+from studies import cli, experiment, imported, malignancy, write_experiment
 
 import sonoselect
 from sonoselect import SonoselectError
@@ -66,6 +66,5 @@ def test_an_error_needs_no_heavy_library():
     write_experiment(protocol={"folds": "offical"})
     said = cli("run", "study.toml", code=1, PYTHONPROFILEIMPORTTIME="1")
     assert "Error: study.toml: protocol.folds" in said
-    imported = {line.rpartition("|")[2].strip() for line in said.splitlines()}
-    assert "pydantic" in imported
-    assert not imported & {"tensorflow", "mlflow", "sklearn", "scipy", "matplotlib", "pandas"}
+    assert "pydantic" in imported(said)
+    assert not imported(said) & {"tensorflow", "mlflow", "sklearn", "scipy", "matplotlib", "pandas"}

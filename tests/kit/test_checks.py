@@ -20,14 +20,11 @@ BUILT_IN = {
     if offer.origin.startswith("sonoselect_plugins")
 }
 SMALL = {"size": 32, "epochs": 1, "copies": 0, "patients": 4, "dense_units": 8}
-OPTIONS = {"columns": {"numbers": ["age"]}, "sklearn": {"estimator": "RandomForestClassifier"}}
 NETWORKS = [name for name, kind in BUILT_IN.items() if "size" in kind.model_fields]
 
 
 def options(name):
-    return {k: v for k, v in SMALL.items() if k in BUILT_IN[name].model_fields} | OPTIONS.get(
-        name, {}
-    )
+    return {k: v for k, v in SMALL.items() if k in BUILT_IN[name].model_fields}
 
 
 @pytest.mark.parametrize(

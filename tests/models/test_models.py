@@ -16,6 +16,7 @@ from studies import (
     cli,
     experiment,
     free_port,
+    imported,
     malignancy,
     read_rows,
     synthetic,
@@ -42,7 +43,7 @@ def test_a_saved_model_answers_as_the_refit_of_a_run_did(model):
     run = sonoselect.run(experiment(), test=manifest)
     expected = run.folder / "predictions.csv"
     said = cli("predict", model, manifest, "--out", "out.csv", PYTHONPROFILEIMPORTTIME="1")
-    assert " tensorflow" not in said
+    assert {"numpy", "tensorflow"} & imported(said) == {"numpy"}
     assert malignancy("out.csv") == pytest.approx(malignancy(expected, split="test"), abs=1e-12)
     answers, rows = (
         sonoselect.load(model).predict(IMAGES, MASKS),

@@ -101,7 +101,8 @@ def planted(folder, count, seed):
 def test_three_classes_from_whole_scans_to_maps_a_saved_model_and_a_cine_loop():
     import pydicom
 
-    options = {"size": 96, "dense_units": 32, "copies": 0, "epochs": 5, "batch_size": 8}
+    options = {"size": 96, "dense_units": 32, "copies": 0, "epochs": 7, "batch_size": 8}
+    options["learning_rate"] = 3e-4
     settings = {f"classifiers.baseline.{key}": value for key, value in options.items()}
     settings |= {"protocol.folds": 2, "tracking.enabled": False, "patients.group_copies": False}
     data, new = planted("old", 60, 0), planted("new", 6, 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from studies import cli, experiment, malignancy, synthetic, write_experiment, write_scans
+from studies import cli, experiment, imported, malignancy, synthetic, write_experiment, write_scans
 
 import sonoselect
 from sonoselect_plugins.networks.efficientnet import EFFICIENTNET, port_weights
@@ -43,7 +43,7 @@ def test_the_deep_selector_beats_both_classifiers_and_chance_and_reruns_without_
     for rival in ("texture", "shape", "random"):
         assert run.summary.metric("deep").low > run.summary.metric(rival).high
     said = cli("train", "study.toml", "--out", "m.zip", PYTHONPROFILEIMPORTTIME="1")
-    assert " tensorflow" not in said
+    assert {"sklearn", "tensorflow"} & imported(said) == {"sklearn"}
     cli("predict", "m.zip", manifest, "--out", "out.csv", "--explain", "why", "--jobs", 1)
     expected = malignancy(run.folder / "predictions.csv", split="test")
     assert malignancy("out.csv") == pytest.approx(expected, abs=1e-5)

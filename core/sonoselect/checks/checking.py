@@ -28,6 +28,7 @@ class CheckResult:
 
     name: str
     fault: str = ""
+    skipped: bool = False
 
 
 def plugin_checks(
@@ -48,8 +49,9 @@ def plugin_checks(
             if (step := next(checks, None)) is None:
                 return results
             name, check = step
-            check()
-            results.append(CheckResult(name))
+            if check is not None:
+                check()
+            results.append(CheckResult(name, skipped=check is None))
         except SonoselectError as error:
             results.append(CheckResult(name, str(error).partition("\n")[0]))
         except Exception as error:
@@ -76,6 +78,8 @@ def _built(component: Checkable, options: dict[str, Any], registry: Registry) ->
     kind = registry.offer(None, component).component if isinstance(component, str) else component
     if (field := kind.model_fields.get("features")) and field.is_required():
         options.setdefault("features", [FEATURES])
+    fields = kind.model_fields.items()
+    options = {f.alias or name: f.examples[0] for name, f in fields if f.examples} | options
     try:
         return validate(kind, with_settings({}, options), f'{kind.kind} "{kind.name}"')
     except SonoselectError as error:

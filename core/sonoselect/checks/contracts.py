@@ -10,7 +10,8 @@ from sonoselect.arrays import Array, Ints
 from sonoselect.errors import PluginError
 from sonoselect.workers import in_workers
 
-Check = tuple[str, Callable[[], object]]
+Check = tuple[str, Callable[[], object] | None]
+"""What is asked, and the test of it; None where it cannot be tried."""
 
 
 def require(condition: object, fault: str) -> None:

@@ -55,8 +55,9 @@ def loader_checks(loader: Loader, path: Path | None) -> Iterator[Check]:
         require(first == second, "two tries gave different samples. Sort files, and seed any draw.")
 
     yield "it claims no data of other layouts", modest
-    fault = "there is no data to check it on. Pass --data PATH, or define `example`."
-    require(path or not loader.needs_path, fault)
+    if path is None and loader.needs_path:
+        yield "loading: pass --data PATH, or define `example`", None
+        return
     yield "its samples are valid and can be read", readable
     yield "it gives the same samples each time", repeatable
 

@@ -71,7 +71,8 @@ def check(
         name, options=opt.parsed(settings), data=data, registry=found
     )
     for result in results:
-        say(f"FAILED  {result.name}: {result.fault}" if result.fault else f"ok      {result.name}")
+        verdict = "FAILED" if result.fault else "skipped" if result.skipped else "ok"
+        say(f"{verdict:8}{result.name}" + (f": {result.fault}" if result.fault else ""))
     raise Exit(any(result.fault for result in results))
 
 

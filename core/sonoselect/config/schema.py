@@ -1,6 +1,7 @@
 """The experiment file."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,7 +16,7 @@ ORACLE, CHANCE_ORACLE, RADIOLOGISTS = "oracle", "chance-oracle", "radiologists"
 
 
 def _plain(name: str) -> str:
-    if not re.fullmatch(r"\w[\w -]{0,79}", name):
+    if not re.fullmatch(r"\w[\w -]{0,79}", unicodedata.normalize("NFC", name)):
         raise ValueError("a name takes up to 80 letters, digits, spaces, - and _")
     if name in (ORACLE, CHANCE_ORACLE, RADIOLOGISTS):
         raise ValueError(f'"{name}" is a row that evaluation adds. Choose another name')

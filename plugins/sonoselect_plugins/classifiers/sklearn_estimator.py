@@ -21,7 +21,7 @@ class Sklearn(FeatureClassifier):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     # The field cannot be called `estimator`, which is the base class's method.
-    class_name: str = Field(alias="estimator")
+    class_name: str = Field(alias="estimator", examples=["RandomForestClassifier"])
     """Its class, as in `estimator = "SVC"` or `"sklearn.svm.SVC"`. Only scikit-learn's own."""
     parameters: dict[str, Any] = Field(default_factory=dict, validate_default=True)
     """Its arguments, as in `{ n_estimators = 300 }`. A classifier within it is a name, or a table

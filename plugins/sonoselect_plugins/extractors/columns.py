@@ -14,7 +14,7 @@ class Columns(Extractor):
     name = "columns"
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    numbers: list[str] = Field(default_factory=list)
+    numbers: list[str] = Field(default_factory=list, examples=[["age"]])
     """Columns of numbers, with a decimal point or comma, as in `["age"]`."""
     blanks: dict[str, float] = Field(default_factory=dict)
     """The number that stands for a blank cell, as in `{ age = 50 }`; `<column>_blank` then marks
