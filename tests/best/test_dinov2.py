@@ -93,5 +93,5 @@ def test_other_weights_are_refused(weights, tmp_path):
     save_file(weights, tmp_path / "shallow.safetensors")
     (tmp_path / "text.safetensors").write_text("not weights")
     for file in tmp_path.glob("*.safetensors"):
-        with pytest.raises(SonoselectError, match="does not hold the weights of DINOv2"):
+        with pytest.raises(SonoselectError, match="weights of DINOv2 are not in"):
             Dinov2(weights=file).extract(disc(0))

@@ -24,7 +24,8 @@ NETWORKS = [name for name, kind in BUILT_IN.items() if "size" in kind.model_fiel
 
 
 def options(name):
-    return {k: v for k, v in SMALL.items() if k in BUILT_IN[name].model_fields}
+    small = SMALL | ({"size": 42} if name == "dinov2" else {})
+    return {key: value for key, value in small.items() if key in BUILT_IN[name].model_fields}
 
 
 @pytest.mark.parametrize(

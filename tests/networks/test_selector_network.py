@@ -17,7 +17,7 @@ def test_the_ported_weights_know_a_cat_and_a_coffee_and_openvino_agrees():
 
     _, keras = tensorflow()
     model = keras.applications.EfficientNetV2M(weights=None, input_shape=(384, 384, 3))
-    port_weights(model, EFFICIENTNET.weights(None))
+    EFFICIENTNET.load(None, lambda weights: port_weights(model, weights))
     photos = [transform.resize(each, (384, 384)) * 255 for each in (data.chelsea(), data.coffee())]
     grey = np.uint8(photos[0][..., 1])
     both = keras.Model(model.input, [model.output, model.get_layer("avg_pool").output])

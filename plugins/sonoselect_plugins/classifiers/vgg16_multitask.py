@@ -95,4 +95,4 @@ def birads_target(birads: Sequence[str | None], weight: float) -> Target:
     """A plain 4 allows 4a, 4b and 4c. No category, or 0 (incomplete), adds nothing to the loss."""
     allowed = np.array([[name.startswith(given or "?") for name in CATEGORIES] for given in birads])
     known = np.asarray(allowed.any(axis=1))
-    return Target(allowed | ~known[:, None], known * weight)
+    return Target(allowed | ~known[:, None], known.astype(float) * weight)

@@ -1,7 +1,6 @@
 """Mid-level activations of DINOv2-small, pooled over the lesion, its rim and its surroundings."""
 
 import math
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
@@ -11,14 +10,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from sonoselect import Array, Extractor, Pixels, Scan, SonoselectError, digest
+from sonoselect import Array, Extractor, Pixels, Scan, digest
+from sonoselect_plugins.networks.pretrained import Pretrained
 from sonoselect_plugins.signs.transformer import PATCH, Transformer
 
-REPOSITORY, REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-REMEDY = (
-    f"Get model.safetensors from huggingface.co/{REPOSITORY}, and give its path as the option "
-    "`weights`."
-)
+DINOV2 = Pretrained("DINOv2", "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 MARGIN, MARGIN_BELOW = 0.6, 0.9  # Of the lesion's radius. The shadow is below.
 
 
@@ -77,24 +73,4 @@ def framed(scan: Scan, size: int) -> tuple[Pixels, Array]:
 
 @lru_cache(maxsize=1)
 def _network(local: tuple[Path, str] | None, grid: int, depth: int) -> Transformer:
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
-
-    path = local[0] if local else _download()
-    try:
-        return Transformer(load_file(path), grid, depth)
-    except (SafetensorError, OSError, KeyError, ValueError) as error:
-        raise SonoselectError(f"{path} does not hold the weights of DINOv2. {REMEDY}") from error
-
-
-@lru_cache(maxsize=1)
-def _download() -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION))
-    except Exception as error:
-        raise SonoselectError(
-            f"the weights of DINOv2 could not be downloaded ({type(error).__name__}). {REMEDY}"
-        ) from error
+    return DINOV2.load(local[0] if local else None, lambda found: Transformer(found, grid, depth))

@@ -6,11 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from sonoselect import Context, Extractor, Floats, Ints, Scans, Selection, Selector
+from sonoselect import Context, Extractor, Floats, Ints, Scans, Selection, Selector, SonoselectError
 from sonoselect_plugins.signs import learning
 from sonoselect_plugins.signs.expert import Evidence, expert_logits, fit_expert
 from sonoselect_plugins.signs.redrawing import Redraw
 
+MOST_SCANS = 10_000
 TRUST_PENALTY = 10
 
 
@@ -46,6 +47,11 @@ class Gate(Selector):
         return True
 
     def fit(self, scans: Scans, probabilities: Floats, labels: Ints, context: Context) -> Any:
+        if len(scans) > MOST_SCANS:
+            raise SonoselectError(
+                f"{len(scans):,} training scans; its kernel's limit is {MOST_SCANS:,}. Use the "
+                '"stacking" selector, or fewer scans.'
+            )
         activations, positive = _columns(scans, self.activations), labels == 1
         model = {
             "prior": float(positive.mean()),
