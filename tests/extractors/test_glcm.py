@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from extractors.lesions import DEGENERATE, blob, ellipse, speckled
 from mahotas.features import texture
 from pydantic import ValidationError
 from skimage.feature import graycomatrix, graycoprops
 
-from extractors.lesions import DEGENERATE, blob, ellipse, speckled
 from sonoselect import Scan
 from sonoselect_plugins.extractors.glcm import Glcm, count_pairs, quantise
 

@@ -3,11 +3,11 @@ import math
 import mahotas
 import numpy as np
 import pytest
+from extractors.lesions import DEGENERATE, blob, ellipse, speckled
 from mahotas.features.lbp import lbp_transform
 from pydantic import ValidationError
 from scipy import stats
 
-from extractors.lesions import DEGENERATE, blob, ellipse, speckled
 from sonoselect import Scan
 from sonoselect_plugins.extractors.embedding import Embedding
 from sonoselect_plugins.extractors.first_order import FirstOrder

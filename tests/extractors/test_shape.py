@@ -2,10 +2,10 @@ import math
 
 import numpy as np
 import pytest
+from extractors.lesions import DEGENERATE, blob, ellipse
 from scipy import ndimage, special
 from skimage import measure, morphology
 
-from extractors.lesions import DEGENERATE, blob, ellipse
 from sonoselect import Scan
 from sonoselect_plugins.extractors.shape import (
     MOST_THINNED,

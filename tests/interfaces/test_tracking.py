@@ -58,7 +58,7 @@ def test_results_outlive_a_server_and_reach_it_later_without_scans(monkeypatch, 
     server += ["--host", "127.0.0.1", "--port", port, "--workers", "1"]
     with background(server, port, MLFLOW_MODEL_CATALOG_URI="", **lean):
         sonoselect.log_run(run.folder)
-        client, runs = mlflow_runs(uri)
+        _, runs = mlflow_runs(uri)
     assert [each.info.status for each in runs] == ["FINISHED"] * 16
     uploaded = [file.read_text() for file in Path("mlartifacts").rglob("*.html")]
     assert len(uploaded) == 4
