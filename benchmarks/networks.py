@@ -19,8 +19,8 @@ from sonoselect_plugins.networks.frozen import Activations
 from sonoselect_plugins.networks.runtime import fastest_precision
 from sonoselect_plugins.networks.tuning import Design, tunable
 
-FROZEN_SCANS = 48
-FOLDS, SCANS, BATCH = 3, 24, 8
+FROZEN_SCANS = 40
+FOLDS, SCANS, BATCH = 3, 16, 8
 SIZES = {"frozen": 256, "efficientnetv2m": 256, "vgg16": 224}
 
 

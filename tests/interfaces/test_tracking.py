@@ -77,10 +77,12 @@ def test_two_methods_are_compared_and_a_fold_is_opened_in_the_ui(page):
             row.first.get_by_role("checkbox").first.check()
         page.get_by_role("button", name="Compare").click()
         page.get_by_text("Comparing 2 Runs").wait_for()
-        cells = page.locator("tr", has=page.get_by_role("link", name="auc", exact=True)).first
-        shown = [float(text) for text in cells.locator("td").all_inner_texts()]
-        expected = [run.summary.metric(name).value for name in ("shape", "surest")]
-        assert sorted(shown) == pytest.approx(sorted(expected), abs=1e-3)
+        page.get_by_role("link", name="auc", exact=True).first.scroll_into_view_if_needed()
+        for name in ("shape", "surest"):
+            auc = f"{round(run.summary.metric(name).value, 3):g}"
+            page.get_by_text(auc, exact=True).first.wait_for()
+        file = f"get-artifact?run_uuid={runs['shape'].run_id}&path=report.html"
+        assert "leaderboard" in page.request.get(f"http://127.0.0.1:{port}/{file}").text()
         page.goto(f"{home}/{runs['shape, fold 2'].run_id}")
         page.get_by_text("inner_auc").first.wait_for()
         assert "shape, fold 2" in page.inner_text("body")

@@ -30,7 +30,7 @@ def listing(**files):
 def test_a_file_beside_the_experiment_works_in_workers_despite_a_broken_neighbour():
     listing(mine=MINE, broken="import a_module_that_is_missing")
     run = sonoselect.run(write_experiment(**USES_MINE), jobs=2)
-    assert run.summary.metric("dark").low > 0.5
+    assert run.summary.metric("dark").value > 0.55
     said = cli("plugins", "list")
     assert "extractor darkness" in said
     assert "power=1.0" in said

@@ -173,7 +173,9 @@ def _build(design: Design) -> Any:
 
 
 def _values(variables: Sequence[Any]) -> Weights:
-    return {str(index): variable.value.numpy() for index, variable in enumerate(variables)}
+    return {
+        str(index): np.asarray(variable.value.numpy()) for index, variable in enumerate(variables)
+    }
 
 
 def _assign(variables: Sequence[Any], values: Weights) -> None:
