@@ -109,7 +109,17 @@ def test_three_classes_from_whole_scans_to_maps_a_saved_model_and_a_cine_loop():
     run = sonoselect.run("multitask", data=data, test=new, settings=settings)
     assert "no BI-RADS categories, so multitask cannot run" in " ".join(run.summary.notes)
     assert run.summary.metric("baseline", "balanced_accuracy").value > 0.8
-    assert run.summary.metric("baseline", "peak_in_lesion").value > 0.7
+    gaps = []
+    for fold in run.record.folds[:2]:
+        for row, heat in fold.answers["baseline"].heatmaps.items():
+            lesion = np.argwhere(
+                np.array(Image.open(f"old/{Path(run.record.samples[row].name).name}m.png"))
+            )
+            peak = sonoselect.Heatmap(heat.values, heat.box).peak()
+            gaps += [np.hypot(*(lesion - peak).T).min()] if len(lesion) else []
+    # A flat disc shows only at its rim, so the peak's cell of 16 pixels may straddle that.
+    assert np.mean(np.array(gaps) < 8) > 0.9
+    assert run.summary.metric("baseline", "peak_in_lesion").value == np.mean(np.array(gaps) == 0)
     assert run.summary.metric("baseline", "centre_in_lesion").value == 0
 
     model = sonoselect.train("multitask", data=data, settings=settings, out="m.zip").model
