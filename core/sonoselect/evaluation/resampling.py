@@ -80,7 +80,7 @@ class Resamples:
         values, among = np.broadcast_arrays(np.atleast_2d(values), among)
         parts = np.where(among, values, 0).sum(axis=0), among.sum(axis=0)
         sums = np.array([np.bincount(self._groups, part, len(self._counts)) for part in parts])
-        totals = (sums.astype(np.float32) @ self._counts).astype(float)
+        totals = np.einsum("kp,pr->kr", sums.astype(np.float32), self._counts).astype(float)
         totals[:, 0] = sums.sum(axis=1)
         with np.errstate(invalid="ignore"):
             return self._draws(totals[0] / totals[1], int(np.count_nonzero(sums[1])))

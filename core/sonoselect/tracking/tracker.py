@@ -98,7 +98,7 @@ class _Logbook:
     def start(self) -> None:
         self._close_abandoned()
         for method in (each for each in self.methods if not self._finished(each.name)):
-            self._open(method)
+            self._log(self._open(method), [], self._parameters(method))
 
     def log_fold(self, fold: FoldRecord) -> None:
         title = "test" if fold.split == "test" else f"fold {fold.fold}"
@@ -118,9 +118,8 @@ class _Logbook:
                 points += [("inner_auc", answer.inner_auc, 0), ("threshold", answer.threshold, 0)]
                 points += [(k, v, step) for k, curve in answer.curves.items() for step, v in curve]
             where = {"split": fold.split, "repeat": fold.repeat, "fold": fold.fold}
-            self._log(
-                run, points, where | ({"point": answer.point} if answer and answer.point else {})
-            )
+            where |= {"point": answer.point} if answer and answer.point else {}
+            self._log(run, points, self._parameters(method) | where)
             self.client.log_text(run.run_id, membership, "split.csv")
             self.client.set_terminated(run.run_id)
 
@@ -171,9 +170,11 @@ class _Logbook:
         elif not fold and not self._finished(method.name):
             self.client.set_tag(run.run_id, PROCESS, process)
             self.client.update_run(run.run_id, "RUNNING")
-        shared = {"method": method.name, "data_digest": record.data_digest}
-        self._log(run, [], record.parameters | method.parameters | shared)
         return run
+
+    def _parameters(self, method: MethodRecord) -> dict[str, Any]:
+        shared = {"method": method.name, "data_digest": self.record.data_digest}
+        return self.record.parameters | method.parameters | shared
 
     def _log(
         self, run: "RunInfo", points: list[tuple[str, float, int]], parameters: Mapping[str, Any]
