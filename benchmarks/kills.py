@@ -42,7 +42,9 @@ if __name__ == "__main__":
     while done < kills:
         with afresh():
             Path("study.toml").write_text(STUDY)
-            with subprocess.Popen(COMMAND, stdout=subprocess.DEVNULL) as process:
+            with subprocess.Popen(
+                COMMAND, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+            ) as process:
                 time.sleep(moment := rng.uniform(0, seconds))
                 if process.poll() is not None:
                     continue

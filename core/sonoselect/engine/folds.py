@@ -184,7 +184,9 @@ def _heatmaps(bench: Bench, member: Member, rows: Ints) -> dict[int, HeatRecord]
             height, width = mask.shape
             y, x = heatmap.peak()
             peak = 0 <= y < height and 0 <= x < width and bool(mask[y, x])
-            centre = bool(mask[height // 2, width // 2])
+            # Of what the network was shown: in a crop round the lesion, that guess is hard to beat.
+            top, left, bottom, right = np.clip(heatmap.box, 0, [height, width] * 2)
+            centre = bool(mask[(top + bottom) // 2, (left + right) // 2])
         records[int(row)] = HeatRecord(
             values=np.rint(heatmap.values * 255).astype(np.intp),
             box=heatmap.box,

@@ -47,7 +47,7 @@ class MethodRecord(Stored):
 
 
 class HeatRecord(Stored):
-    """A heatmap from 0 to 255 over `box`, and whether its peak, or the scan's centre, is in the
+    """A heatmap from 0 to 255 over `box`, and whether its peak, or the box's centre, is in the
     lesion."""
 
     values: StoredInts
