@@ -6,8 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from sonoselect import Download, SonoselectError
+from sonoselect import Download, Registry, SonoselectError, fetch
 from sonoselect.data.download import download
+from sonoselect_plugins.loaders.busbra import BusBra
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -91,3 +92,15 @@ def test_an_archive_stays_inside_the_folder(server, tmp_path):
     with pytest.raises(SonoselectError, match="outside"):
         download([offer(server, "set.zip", zipped({"../a.txt": "a"}))], tmp_path / "new")
     assert contents(tmp_path) == {"new/set.zip"}
+
+
+def test_a_set_is_fetched_by_its_loaders_name(server):
+    class Mirror(BusBra):
+        name = "mirror"
+        downloads = (offer(server, "set.zip", zipped({"BUSBRA/bus_data.csv": "ID"})),)
+
+    (registry := Registry()).register(Mirror)
+    folder, credit = fetch("mirror", registry=registry)
+    assert (contents(folder), credit) == ({"set.zip", "BUSBRA/bus_data.csv"}, BusBra.credit)
+    with pytest.raises(SonoselectError, match='Did you mean "mirror"'):
+        fetch("miror", registry=registry)

@@ -23,7 +23,7 @@ class BusUclm(Loader):
 
     name = "bus-uclm"
     title = "BUS-UCLM"
-    credit = "Vallez et al., Scientific Data 12:242 (2025). Its download page gives the licence."
+    credit = "Scientific Data, doi 10.1038/s41597-025-04562-3. Its page gives the licence."
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
