@@ -49,7 +49,7 @@ def keras_folds(name: str, pictures: Array, labels: Array) -> list[float]:
 
     layers, steps = keras.layers, []
     clock = keras.callbacks.LambdaCallback(
-        on_batch_end=lambda *_: steps.append(time.perf_counter())
+        on_batch_end=lambda *_, **__: steps.append(time.perf_counter())
     )
     for _ in range(FOLDS):
         keras.backend.clear_session()
