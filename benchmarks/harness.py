@@ -18,6 +18,7 @@ from sonoselect_plugins.loaders.busbra import BusBra
 
 HERE = Path(__file__).absolute().parent
 SONOSELECT = [sys.executable, "-m", "sonoselect"]
+SPARE_BYTES = psutil.virtual_memory().total / 5
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ def timed(*command: object, code: int = 0) -> Timing:
             with contextlib.suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(each.memory_info().rss for each in family))
+                if psutil.virtual_memory().available < SPARE_BYTES:
+                    for each in family:
+                        each.kill()
+                    print(f"\nStopped at {peak / 1e9:.1f} GB: memory ran short.", file=log)
         seconds = time.perf_counter() - start
         log.seek(0)
         if status != code:

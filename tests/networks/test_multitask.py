@@ -15,7 +15,9 @@ from sonoselect.checks.phantoms import phantoms
 from sonoselect.models.states import pack, unpack
 from sonoselect_plugins.classifiers.vgg16_multitask import Vgg16Multitask, birads_target
 from sonoselect_plugins.networks.framing import Augment
+from sonoselect_plugins.networks.frozen import Activations
 from sonoselect_plugins.networks.runtime import tensorflow
+from sonoselect_plugins.networks.vgg import VGG16
 
 pytestmark = pytest.mark.xdist_group("networks")
 SMALL = {"size": 32, "dense_units": 8, "copies": 0, "epochs": 1}
@@ -135,3 +137,17 @@ def test_three_classes_from_whole_scans_to_maps_a_saved_model_and_a_cine_loop():
     by_frame = {row["frame"]: float(row["p_malignant"]) for row in read_rows("loop.csv")}
     assert list(by_frame) == [*"123456", "all"]
     assert list(by_frame.values()) == pytest.approx([*expected, expected.mean()], abs=1e-5)
+
+
+@pytest.mark.parametrize(("precision", "error"), [("float32", 0.002), ("bfloat16", 0.03)])
+def test_each_cached_stage_is_what_keras_computes(precision, error):
+    from skimage import data
+
+    _, keras = tensorflow()
+    picture, whole = data.camera()[100:164, 200:264], VGG16.build(None, 64)
+    for stage, layer in VGG16.stages.items():
+        expected = keras.Model(whole.input, whole.get_layer(layer).output)(picture[None, ..., None])
+        options = {"region": "whole", "size": 64, "precision": precision}
+        frozen = Activations(network="vgg16", stages=[stage], pooled=False, **options)
+        gap = frozen.extract(sonoselect.Scan(picture)) - expected[0].numpy()
+        assert np.linalg.norm(gap) < error * np.linalg.norm(expected)

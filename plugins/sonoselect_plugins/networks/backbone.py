@@ -26,6 +26,15 @@ class Backbone(Pretrained):
             return self.load(local, lambda weights: self.assemble(weights, size))
 
 
+def grey_input(size: int | None) -> tuple[Any, int]:
+    """A grey picture in Keras's current layout, and the axis of its channel."""
+    import keras
+
+    if keras.config.image_data_format() == "channels_first":
+        return keras.Input((1, size, size)), 1
+    return keras.Input((size, size, 1)), -1
+
+
 @contextmanager
 def computing_in(precision: Precision) -> Iterator[None]:
     """Layers made inside compute in this precision, and keep their weights in float32."""

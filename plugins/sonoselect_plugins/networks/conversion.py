@@ -18,7 +18,7 @@ from sonoselect_plugins.networks.runtime import openvino
 
 
 def converted(network: Network, weights: Path | None) -> Any:
-    """The graph, for pictures of any size, with an output for each of the backbone's stages."""
+    """The graph, channels first, for pictures of any size, with an output for each stage."""
     ov, backbone = openvino(), BACKBONES[network]
     source = Path(backbone.assemble.__code__.co_filename)
     key = digest(source, Path(__file__), weights, ov.__version__)
@@ -45,9 +45,11 @@ def _convert(network: Any, weights: str, graph: str) -> None:
     import keras
     from keras_openvino.src.ops.core import OpenVINOKerasTensor
 
+    # In any other layout, transposes around each convolution stay, and take half of the time.
+    keras.config.set_image_data_format("channels_first")
     built = backbone.build(Path(weights), None)
     taps = [built.get_layer(layer).output for layer in backbone.stages.values()]
-    picture = ov.opset15.parameter([1, -1, -1, 1], ov.Type.f32)
+    picture = ov.opset15.parameter([1, 1, -1, -1], ov.Type.f32)
     outputs = keras.Model(built.input, taps)(OpenVINOKerasTensor(picture.output(0)))
     model = ov.Model([each.output for each in outputs], [picture])
     ov.save_model(model, graph, compress_to_fp16=False)

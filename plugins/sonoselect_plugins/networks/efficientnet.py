@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sonoselect import Array
-from sonoselect_plugins.networks.backbone import Backbone
+from sonoselect_plugins.networks.backbone import Backbone, grey_input
 
 OUTSIDE_BLOCKS = {
     "stem_conv": "conv_stem",
@@ -59,8 +59,8 @@ def _timm_name(layer: str) -> str:
 def _assemble(weights: Mapping[str, Array], size: int | None) -> Any:
     import keras
 
-    grey = keras.Input((size, size, 1))
-    colour = keras.layers.Concatenate()([grey] * 3)
+    grey, axis = grey_input(size)
+    colour = keras.layers.Concatenate(axis)([grey] * 3)
     model = keras.applications.EfficientNetV2M(include_top=False, weights=None, input_tensor=colour)
     port_weights(model, weights)
     return model

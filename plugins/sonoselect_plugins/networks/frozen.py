@@ -52,9 +52,10 @@ def _infer(model: Any, pictures: Sequence[Pixels]) -> list[list[Array]]:
         request = requests[index % count]
         if index >= count:
             request.wait()
-            results.append([tensor.data[0].copy() for tensor in request.output_tensors])
+            maps = [tensor.data[0].transpose(1, 2, 0) for tensor in request.output_tensors]
+            results.append([each.copy() for each in maps])
         if index < len(pictures):
-            request.start_async(pictures[index][None].astype(np.float32))
+            request.start_async(pictures[index][None, None, ..., 0].astype(np.float32))
     return results
 
 
@@ -70,7 +71,7 @@ def _compiled(
     whole = converted(network, weights[0] if weights else None)
     outputs = [whole.outputs[list(backbone.stages).index(stage)] for stage in stages]
     model = ov.Model([each.get_node().input_value(0) for each in outputs], whole.get_parameters())
-    model.reshape([1, size, size, 1])
+    model.reshape([1, 1, size, size])
     hint = "bf16" if precision == "bfloat16" else "f32"
     settings = {"INFERENCE_PRECISION_HINT": hint, "PERFORMANCE_HINT": "THROUGHPUT"}
     return ov.Core().compile_model(model, "CPU", settings)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sonoselect import Array
-from sonoselect_plugins.networks.backbone import Backbone
+from sonoselect_plugins.networks.backbone import Backbone, grey_input
 
 # Each block's convolutions, by their index in torchvision's `features`.
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
@@ -22,7 +22,7 @@ def _assemble(weights: Mapping[str, Array], size: int | None) -> Any:
         layer.set_weights([kernel, bias])
         return x
 
-    grey = keras.Input((size, size, 1))
+    grey, _ = grey_input(size)
     # It starts as what the weights expect: grey in all channels, normalised as ImageNet was.
     kernel = np.zeros((3, 3, 1, 3))
     kernel[1, 1, 0] = 1 / IMAGENET_SD
