@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sonoselect import Array
+from sonoselect_plugins.networks.adam import Adam
 from sonoselect_plugins.networks.backbone import computing_in
 from sonoselect_plugins.networks.catalogue import BACKBONES, Network
 from sonoselect_plugins.networks.runtime import Precision, tensorflow
@@ -44,13 +45,8 @@ class Tunable:
         self.model = _build(design)
         dense = [layer for layer in self.model.layers if isinstance(layer, keras.layers.Dense)]
         new = [variable for layer in dense for variable in layer.trainable_variables]
-        old = [each for each in self.model.trainable_variables if not any(each is n for n in new)]
-        self._parts = [
-            (keras.optimizers.Adam(), variables) for variables in (new, old) if variables
-        ]
-        for optimizer, variables in self._parts:
-            optimizer.build(variables)
-        self._momenta = [each for optimizer, _ in self._parts for each in optimizer.variables]
+        self._adam = Adam(self.model.trainable_variables)
+        self._is_new = [any(each is n for n in new) for each in self.model.trainable_variables]
         self._pretrained = self.weights()
         pictures = tf.TensorSpec(self.model.inputs[0].shape, tf.float32)
         allowed = [tf.TensorSpec((None, width), tf.bool) for width in design.heads]
@@ -66,10 +62,10 @@ class Tunable:
         _assign(self.model.trainable_variables, weights)
 
     def optimizer_state(self) -> Weights:
-        return _values(self._momenta)
+        return _values(self._adam.state)
 
     def load_optimizer_state(self, state: Weights) -> None:
-        _assign(self._momenta, state)
+        _assign(self._adam.state, state)
 
     def reset(self, seed: int, learning_rate: float, pretrained_share: float = 1) -> None:
         """Pretrained convolutions, new heads and no momentum."""
@@ -82,10 +78,7 @@ class Tunable:
                 # Small output weights start every scan near the prior, not at a confident guess.
                 scale = math.sqrt(1 / inputs) * (0.1 if layer.name.startswith("head") else 1)
                 layer.kernel.assign(rng.standard_normal((inputs, units), np.float32) * scale)
-        for variable in self._momenta:
-            variable.assign(np.zeros(variable.shape, variable.dtype))
-        for (optimizer, _), share in zip(self._parts, (1, pretrained_share), strict=False):
-            optimizer.learning_rate = share * learning_rate
+        self._adam.reset(learning_rate * np.where(self._is_new, 1, pretrained_share))
 
     def reseed(self, rng: np.random.Generator) -> None:
         """Fix dropout's draws from here on."""
@@ -122,9 +115,7 @@ class Tunable:
                 for logits, ok in zip(heads, allowed, strict=True)
             ]
             loss = tf.reduce_mean(tf.reduce_sum(tf.stack(losses, 1) * shares, 1))
-        gradients = tape.gradient(loss, [variables for _, variables in self._parts])
-        for (optimizer, variables), own in zip(self._parts, gradients, strict=True):
-            optimizer.apply(own, variables)
+        self._adam.apply(tape.gradient(loss, self.model.trainable_variables))
         return loss
 
     def _predict(self, inputs: Any) -> Any:
