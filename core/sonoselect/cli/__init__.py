@@ -1,5 +1,6 @@
 """The command line. Each command is a thin call of a public function, imported when it runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -23,6 +24,7 @@ def application() -> typer.Typer:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(100_000)  # Importing MLflow and scikit-learn makes millions of objects.
     try:
         application()(prog_name="sonoselect")
     except (SonoselectError, OSError) as error:
@@ -30,3 +32,5 @@ def main() -> None:
             raise
         remedy = ". Check the path and the free space." if isinstance(error, OSError) else ""
         sys.exit(f"Error: {error}{remedy}")
+    finally:
+        gc.freeze()  # Or leaving would take a second to search them for garbage.
