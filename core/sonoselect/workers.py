@@ -67,7 +67,7 @@ def _on_this_machine(payload: bytes, items: Sequence[Any], jobs: int | None) -> 
     from joblib import Parallel, delayed
 
     parallel = Parallel(
-        jobs or -1,
+        jobs or _affordable(),
         return_as="generator",
         batch_size=1,
         initializer=_follow,
@@ -80,6 +80,15 @@ def _on_this_machine(payload: bytes, items: Sequence[Any], jobs: int | None) -> 
             "a worker process died, perhaps for want of memory. Run the same command again, with "
             "--jobs 1 if it recurs; finished work is kept."
         ) from error
+
+
+def _affordable() -> int:
+    """A worker for each core, as far as memory allows: each may grow as large as this process."""
+    import psutil
+    from joblib import cpu_count
+
+    room = psutil.virtual_memory().available // psutil.Process().memory_info().rss
+    return int(max(min(cpu_count(), room), 1))
 
 
 def _follow(parent: int) -> None:
