@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pluggy
@@ -17,14 +18,14 @@ from sonoselect.data.reading import Reader
 from sonoselect.engine.fitting import Fitted, Training, fit_all
 from sonoselect.engine.outputs import Output
 from sonoselect.engine.panel import Member, Panel, convene
-from sonoselect.engine.record import Answer, FoldRecord, HeatRecord
+from sonoselect.engine.record import Answer, FoldRecord
 from sonoselect.engine.splits import Split
 from sonoselect.engine.spoiling import GRADED, Spoil
 from sonoselect.errors import blame
 from sonoselect.features.extraction import View
 from sonoselect.features.scans import Scans
 from sonoselect.kit.context import Context
-from sonoselect.kit.method import Classifier
+from sonoselect.kit.method import Classifier, Method
 
 DISPUTES_PER_FOLD = 3
 
@@ -53,6 +54,12 @@ class Bench:
     def scans(self, rows: Ints, variant: Variant, spoil: Spoil | None = None) -> Scans:
         view = View(self.reader(variant), (spoil,) if spoil else ())
         return Scans(self.cohort.store, view, rows, variant.extractor)
+
+    def positions(self) -> Ints:
+        """Each used row's place among the record's samples."""
+        position = np.empty(len(self.cohort.samples), np.intp)
+        position[self.cohort.used] = np.arange(len(self.cohort.used))
+        return position
 
     def spoilings(self) -> list[tuple[Spoil, Ints]]:
         """Each way of spoiling test scans, and its rows, which are drawn without labels."""
@@ -88,7 +95,15 @@ class Bench:
         return convene(self.plan, fitted, training, self.experiment.evaluation.sensitivity), fitted
 
 
-def run_fold(bench: Bench, split: Split) -> FoldRecord:
+@dataclass(frozen=True, eq=False)
+class Answered:
+    """A fold's record; and for each variant that draws heatmaps, its model and the rows to draw."""
+
+    record: FoldRecord
+    to_explain: Mapping[str, tuple[Any, Ints]]
+
+
+def run_fold(bench: Bench, split: Split) -> Answered:
     panel, fitted = bench.fit(split)
     with blame(split.title), threadpool_limits(1):
         outputs = panel.answer(partial(bench.scans, split.test))
@@ -102,12 +117,8 @@ def run_fold(bench: Bench, split: Split) -> FoldRecord:
             answers[method] = answers[point].model_copy(update={"point": point})
 
     halved = any(variant.halved and variant.candidates for variant in bench.plan.variants)
-    position = np.empty(len(bench.cohort.samples), np.intp)
-    position[bench.cohort.used] = np.arange(len(bench.cohort.used))
-    for name, answer in answers.items():
-        heatmaps = {int(position[row]): heat for row, heat in answer.heatmaps.items()}
-        answers[name] = answer.model_copy(update={"heatmaps": heatmaps})
-    return FoldRecord(
+    position = bench.positions()
+    record = FoldRecord(
         split=split.split,
         repeat=split.repeat,
         fold=split.fold,
@@ -116,6 +127,12 @@ def run_fold(bench: Bench, split: Split) -> FoldRecord:
         test=position[split.test],
         answers=answers,
     )
+    to_explain = {
+        name: (member.model, _shown(split, member.variant, outputs))
+        for name, member in panel.members.items()
+        if split.repeat == 1 and type(member.variant.component).attention is not Method.attention
+    }
+    return Answered(record, to_explain)
 
 
 def _spoiled(
@@ -146,19 +163,13 @@ def _answer(
 ) -> Answer:
     variant, method = member.variant, member.variant.component
     output, birads, coefficients = outputs[variant.name], None, None
-    with blame(f'{method.kind} "{variant.name}"'):
-        if isinstance(method, Classifier):
+    if isinstance(method, Classifier):
+        with blame(f'{method.kind} "{variant.name}"'):
             scans = bench.scans(split.test, variant)
-            birads, shown = method.predict_birads(member.model, scans), split.test
+            birads = method.predict_birads(member.model, scans)
             if (weights := method.coefficients(member.model)) is not None:
                 names = scans.take([0]).features(*method.needs()).names
                 coefficients = {n: float(w) for n, w in zip(names, weights, strict=True) if w}
-        else:
-            gap = np.ptp(
-                [outputs[name].probabilities[:, -1] for name in variant.candidates], axis=0
-            )
-            shown = split.test[np.argsort(-gap, kind="stable")[:DISPUTES_PER_FOLD]]
-        heatmaps = _heatmaps(bench, member, shown) if split.repeat == 1 else {}
     return Answer(
         probabilities=output.probabilities,
         threshold=member.threshold,
@@ -169,28 +180,13 @@ def _answer(
         birads=None if birads is None else list(birads),
         curves=fitted.curves,
         coefficients=coefficients,
-        heatmaps=heatmaps,
         spoiled=spoiled,
     )
 
 
-def _heatmaps(bench: Bench, member: Member, rows: Ints) -> dict[int, HeatRecord]:
-    variant, records = member.variant, {}
-    heatmaps = variant.component.attention(member.model, bench.scans(rows, variant))
-    for row, heatmap in zip(rows, heatmaps, strict=True) if heatmaps is not None else ():
-        mask = bench.reader(variant).prepare(bench.cohort.samples[row], with_mask=True).mask
-        peak = centre = None
-        if mask is not None:
-            height, width = mask.shape
-            y, x = heatmap.peak()
-            peak = 0 <= y < height and 0 <= x < width and bool(mask[y, x])
-            # Of what the network was shown: in a crop round the lesion, that guess is hard to beat.
-            top, left, bottom, right = np.clip(heatmap.box, 0, [height, width] * 2)
-            centre = bool(mask[(top + bottom) // 2, (left + right) // 2])
-        records[int(row)] = HeatRecord(
-            values=np.rint(heatmap.values * 255).astype(np.intp),
-            box=heatmap.box,
-            peak_in_lesion=peak,
-            centre_in_lesion=centre,
-        )
-    return records
+def _shown(split: Split, variant: Variant, outputs: Mapping[str, Output]) -> Ints:
+    """A classifier explains every test scan, and a selector those most in dispute."""
+    if not variant.candidates:
+        return split.test
+    gap = np.ptp([outputs[name].probabilities[:, -1] for name in variant.candidates], axis=0)
+    return split.test[np.argsort(-gap, kind="stable")[:DISPUTES_PER_FOLD]]
