@@ -17,6 +17,7 @@ from sonoselect_plugins.classifiers.vgg16_multitask import Vgg16Multitask, birad
 from sonoselect_plugins.networks.framing import Augment
 from sonoselect_plugins.networks.frozen import Activations
 from sonoselect_plugins.networks.runtime import tensorflow
+from sonoselect_plugins.networks.training import rolled
 from sonoselect_plugins.networks.vgg import VGG16
 
 pytestmark = pytest.mark.xdist_group("networks")
@@ -72,6 +73,18 @@ def test_augmentation_keeps_the_skin_at_the_top():
         assert image[:8].mean() > 2 * image[-8:].mean()
 
 
+def test_a_cached_map_rolls_within_its_reach():
+    maps = np.zeros((500, 14, 14, 1))
+    maps[:, 7, 7] = 1
+    _, rows, columns, _ = rolled(maps, 0.2, np.random.default_rng(0)).nonzero()
+    assert (set(rows), set(columns)) == ({6, 7, 8}, set(range(4, 11)))
+
+
+def test_the_cosine_schedule_rises_and_then_falls_to_nothing():
+    paces = [Vgg16Multitask(epochs=4).pace(done) for done in (0, 1, 2, 4)]
+    assert paces == pytest.approx([0, 0.5 + 0.5**1.5, 0.5, 0])
+
+
 def test_a_plugins_keras_model_survives_saving():
     _, keras = tensorflow()
     network, values = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)]), np.eye(3)
@@ -103,7 +116,7 @@ def planted(folder, count, seed):
 def test_three_classes_from_whole_scans_to_maps_a_saved_model_and_a_cine_loop():
     import pydicom
 
-    options = {"size": 96, "dense_units": 32, "copies": 0, "epochs": 7, "batch_size": 8}
+    options = {"size": 96, "dense_units": 32, "copies": 0, "epochs": 14, "batch_size": 8}
     options["learning_rate"] = 3e-4
     settings = {f"classifiers.baseline.{key}": value for key, value in options.items()}
     settings |= {"protocol.folds": 2, "tracking.enabled": False, "patients.group_copies": False}

@@ -34,16 +34,16 @@ def with_heatmaps(bench: Bench, split: Split, answered: Answered) -> FoldRecord:
 
 
 def _record(heatmap: Heatmap, mask: Mask | None) -> HeatRecord:
-    peak = centre = None
+    values, peak, centre = np.rint(heatmap.values * 255).astype(np.intp), None, None
     if mask is not None:
         height, width = mask.shape
-        y, x = heatmap.peak()
+        y, x = Heatmap(values, heatmap.box).peak()  # Of the map as it is stored and drawn.
         peak = 0 <= y < height and 0 <= x < width and bool(mask[y, x])
         # Of what the network was shown: in a crop round the lesion, that guess is hard to beat.
         top, left, bottom, right = np.clip(heatmap.box, 0, [height, width] * 2)
         centre = bool(mask[(top + bottom) // 2, (left + right) // 2])
     return HeatRecord(
-        values=np.rint(heatmap.values * 255).astype(np.intp),
+        values=values,
         box=heatmap.box,
         peak_in_lesion=peak,
         centre_in_lesion=centre,

@@ -23,8 +23,16 @@ class Vgg16Multitask(TrainingOptions, Classifier):
     """The weight of the BI-RADS loss. 0 is the paper's baseline."""
     tune: Literal["head", "last-block", "last-stage", "all"] = "last-block"
     """What is trained. "all" is the paper; "last-stage" is another name for "last-block"."""
-    pretrained_share: float = Field(0.3, gt=0, le=1)
+    pretrained_share: float = Field(0.5, gt=0, le=1)
     """The share of the learning rate for pretrained layers. At 1 they soon overfit small sets."""
+    schedule: Literal["constant", "cosine"] = "cosine"
+    """With "cosine", the rate rises through the first epoch and falls to 0 by the last."""
+    epochs: int = Field(10, ge=1)
+    """The most that are run."""
+    patience: int = Field(4, ge=1)
+    """Stop after this many epochs with no lower loss on held-out training patients."""
+    shift: float = Field(0.2, ge=0, le=0.5)
+    """In training, cached activations roll sideways by up to this share, and half as far down."""
     dense_units: int = Field(256, ge=1, le=4096)
     """The width of the diagnosis head's hidden layer."""
     dropout: float = Field(0.3, ge=0, lt=1)

@@ -30,12 +30,14 @@ class Adam:
             variable.assign(np.zeros(variable.shape, np.float32))
         self._rates.assign(rates)
 
-    def apply(self, gradients: Sequence[Any]) -> None:
+    def apply(self, gradients: Sequence[Any], pace: Any = 1.0) -> None:
+        """One step, at `pace` times each variable's rate."""
         tf, _ = tensorflow()
         steps = self._steps.value.assign_add(1)
         beta1, beta2, epsilon = map(tf.constant, (*BETAS, EPSILON))
         shared = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon}
         shared |= {"beta1_power": beta1**steps, "beta2_power": beta2**steps}
-        for slot, rate, grad in zip(self._slots, tf.unstack(self._rates), gradients, strict=True):
+        rates = tf.unstack(self._rates.value * pace)
+        for slot, rate, grad in zip(self._slots, rates, gradients, strict=True):
             var, m, v = (each.value.handle for each in slot)
             tf.raw_ops.ResourceApplyAdam(var=var, m=m, v=v, lr=rate, grad=grad, **shared)

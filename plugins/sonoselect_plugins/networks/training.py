@@ -1,9 +1,11 @@
 """Fine-tuning with early stopping, checkpointed by epoch."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -22,6 +24,8 @@ class TrainingOptions(NetworkOptions):
     """Adam's."""
     pretrained_share: float = Field(1, gt=0, le=1)
     """The share of that rate at which pretrained layers learn."""
+    schedule: Literal["constant", "cosine"] = "constant"
+    """With "cosine", the rate rises through the first epoch and falls to 0 by the last."""
     epochs: int = Field(12, ge=1)
     """The most that are run."""
     patience: int = Field(2, ge=1)
@@ -30,6 +34,14 @@ class TrainingOptions(NetworkOptions):
     """Scans in each step."""
     copies: int = Field(0, ge=0, le=20)
     """Augmented copies of each scan. With all layers tuned, any above 0 means one each epoch."""
+    shift: float = Field(0, ge=0, le=0.5)
+    """In training, cached activations roll sideways by up to this share, and half as far down."""
+
+    def pace(self, epochs_done: float) -> float:
+        """The share of the learning rate at this point of training."""
+        if self.schedule == "constant":
+            return 1
+        return min(epochs_done, 1) * (1 + math.cos(math.pi * epochs_done / self.epochs)) / 2
 
 
 @dataclass(frozen=True)
@@ -121,19 +133,30 @@ class Tuner:
             for view in views:
                 view.take(rows).prefetch(*cached)
         losses = []
-        for batch in np.array_split(rng.permutation(rows), -(-len(rows) // options.batch_size)):
+        batches = np.array_split(rng.permutation(rows), -(-len(rows) // options.batch_size))
+        for number, batch in enumerate(batches):
             picked = rng.integers(len(views), size=len(batch))
             batch, picked = batch[np.argsort(picked, kind="stable")], np.sort(picked)
-            inputs = [self.inputs(views[v].take(batch[picked == v])) for v in np.unique(picked)]
+            parts = [self.inputs(views[v].take(batch[picked == v])) for v in np.unique(picked)]
+            inputs = rolled(np.concatenate(parts), options.shift if cached else 0, rng)
             allowed = [target.allowed[batch] for target in targets]
             shares = np.stack([target.share[batch] for target in targets], axis=1)
-            losses.append(network.step(np.concatenate(inputs), allowed, shares))
+            pace = options.pace(epoch - 1 + (number + 0.5) / len(batches))
+            losses.append(network.step(inputs, allowed, shares, pace))
         return float(np.mean(losses))
 
     def _loaded(self, weights: Weights) -> Tunable:
         network = tunable(self.design)
         network.load(weights)
         return network
+
+
+def rolled(maps: Array, share: float, rng: np.random.Generator) -> Array:
+    """Each map moved by its own draw, so that a dense head cannot learn where lesions were."""
+    if not (reach := round(share * maps.shape[2])):
+        return maps
+    limits = np.array([reach // 2, reach])
+    return np.stack([np.roll(each, rng.integers(-limits, limits + 1), (0, 1)) for each in maps])
 
 
 def _save(network: Tunable, progress: _Progress, folder: Path | None) -> None:

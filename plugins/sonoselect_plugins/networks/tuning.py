@@ -51,7 +51,8 @@ class Tunable:
         pictures = tf.TensorSpec(self.model.inputs[0].shape, tf.float32)
         allowed = [tf.TensorSpec((None, width), tf.bool) for width in design.heads]
         shares = tf.TensorSpec((None, len(design.heads)), tf.float32)
-        self._step = tf.function(self._train, [pictures, allowed, shares], autograph=False)
+        pace = tf.TensorSpec((), tf.float32)
+        self._step = tf.function(self._train, [pictures, allowed, shares, pace], autograph=False)
         self._forward = tf.function(self._predict, [pictures], autograph=False)
         self._explain = tf.function(self._gradients, [pictures], autograph=False)
 
@@ -86,8 +87,10 @@ class Tunable:
             if generator := getattr(layer, "seed_generator", None):
                 generator.state.assign([rng.integers(2**31), 0])
 
-    def step(self, inputs: Array, allowed: Sequence[Array], shares: Array) -> float:
-        return float(self._step(_floats(inputs), list(allowed), _floats(shares)))
+    def step(
+        self, inputs: Array, allowed: Sequence[Array], shares: Array, pace: float = 1
+    ) -> float:
+        return float(self._step(_floats(inputs), list(allowed), _floats(shares), np.float32(pace)))
 
     def log_probabilities(self, inputs: Array) -> list[Array]:
         """For each head, scans x classes."""
@@ -105,7 +108,7 @@ class Tunable:
             pairs += zip(activations.numpy(), gradients.numpy(), strict=True)
         return pairs[: len(inputs)]
 
-    def _train(self, inputs: Any, allowed: list[Any], shares: Any) -> Any:
+    def _train(self, inputs: Any, allowed: list[Any], shares: Any, pace: Any) -> Any:
         tf, _ = tensorflow()
         with tf.GradientTape() as tape:
             _, *heads = self.model(inputs, training=True)
@@ -115,7 +118,7 @@ class Tunable:
                 for logits, ok in zip(heads, allowed, strict=True)
             ]
             loss = tf.reduce_mean(tf.reduce_sum(tf.stack(losses, 1) * shares, 1))
-        self._adam.apply(tape.gradient(loss, self.model.trainable_variables))
+        self._adam.apply(tape.gradient(loss, self.model.trainable_variables), pace)
         return loss
 
     def _predict(self, inputs: Any) -> Any:
