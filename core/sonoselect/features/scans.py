@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sonoselect.arrays import Array, Floats, Ints, Mask
-from sonoselect.data.reading import Preprocess, Reader
 from sonoselect.data.samples import Sample, Scan
 from sonoselect.errors import PluginError
 from sonoselect.features.extraction import View
@@ -48,11 +47,6 @@ class Scans:
         """Changed copies of these scans, in the same order."""
         view = replace(self._view, perturbations=(*self._view.perturbations, perturbation))
         return Scans(self._store, view, self._rows, self._named)
-
-    def like(self, scans: Sequence[Scan]) -> "Scans":
-        """A batch of any other scans, with the same extractors. Nothing of it is cached."""
-        store = FeatureStore([as_sample(scan) for scan in scans], jobs=1, use_cache=False)
-        return Scans(store, View(Reader(Preprocess())), np.arange(len(scans)), self._named)
 
     def reading(self, named: Callable[[str], Extractor]) -> "Scans":
         """The same scans for another method, whose extractors `named` looks up."""
