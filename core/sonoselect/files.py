@@ -24,7 +24,9 @@ def write_whole(path: Path, content: str | bytes) -> None:
         ) from error
 
 
-def refuse_to_overwrite(path: Path, overwrite: bool) -> None:
+def refuse_to_overwrite(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    if path.exists() and path.resolve() in map(Path.resolve, inputs):
+        raise SonoselectError(f"{path} is also an input of this command. Choose another name.")
     if path.exists() and not overwrite and (path.is_file() or any(path.iterdir())):
         raise SonoselectError(f"{path} exists already. Choose another name, or pass --overwrite.")
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from studies import cli, experiment, read_rows, synthetic, write_rows, write_scans
+from studies import cli, experiment, read_rows, synthetic, write_experiment, write_rows, write_scans
 
 import sonoselect
 from sonoselect import SonoselectError
+from sonoselect.data.reading import read_raw
 
 
 def test_a_patient_in_training_and_test_data_is_refused_unless_sites_differ():
@@ -157,3 +158,65 @@ def test_the_outlines_of_busi_are_a_shortcut_and_those_of_busbra_are_not(real_da
     shortcuts = [note for note in check.notes if note.startswith("Shortcut")]
     assert any("in BUSI, the outlines give the label away" in note for note in shortcuts)
     assert not any("BUS-BRA" in note for note in shortcuts)
+
+
+def test_sites_never_split_an_id_within_one_table():
+    manifest = write_scans("a", 12, change=lambda row: row | {"site": row["image"][-5]})
+    check = sonoselect.check_data(manifest)
+    assert len(set(check.cohort.groups)) == 12
+    assert "several sites in one table" in " ".join(check.notes)
+
+
+def test_a_site_in_another_letter_case_is_the_same_fold():
+    def site(row):
+        return row | {"site": ["Oslo", "oslo ", "Rio"][int(row["patient"][-2:]) % 3]}
+
+    run = sonoselect.run(experiment(protocol={"folds": "site"}), data=write_scans("a", 60, 0, site))
+    assert [fold.fold for fold in run.record.folds] == ["Oslo", "Rio"]
+
+
+def test_lost_zeros_are_noticed_across_tables():
+    padded = write_scans("a", 8, 0, lambda row: row | {"patient": row["patient"][-3:]})
+    bare = write_scans("b", 3, 1, lambda row: row | {"patient": row["patient"][-1]})
+    assert "002 and 2" in " ".join(sonoselect.check_data(padded, bare).notes)
+
+
+@pytest.mark.parametrize("blank", ["", "N/A"])
+def test_a_gap_among_patient_ids_is_refused_by_its_line(blank):
+    manifest = write_scans(
+        "a", 8, 0, lambda r: r | {"patient": blank} if "0a." in r["image"] else r
+    )
+    (problem,) = sonoselect.check_data(manifest, settings={"patients.one_per_scan": True}).problems
+    assert "line 2" in problem.place
+    assert "patient is empty" in problem.message
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({}, "needs a mask"),
+        ({"protocol.folds": "scanner"}, "have no scanner"),
+        ({"preprocess.pixel_size_mm": 0.1}, "pixel size is unknown"),
+    ],
+)
+def test_checking_an_experiment_finds_what_would_stop_its_run(settings, cause):
+    rows = read_rows(write_scans("a", 8))
+    rows[0]["mask"] = ""
+    file = write_experiment(data=[{"path": str(write_rows("a/scans.csv", rows))}])
+    assert cause in " ".join(map(str, sonoselect.check_data(file, settings=settings).problems))
+
+
+def test_no_result_replaces_an_input_even_when_overwriting():
+    before = (manifest := write_scans("a", 4)).read_bytes()
+    for command in (sonoselect.check_data, sonoselect.extract_features):
+        with pytest.raises(SonoselectError, match="also an input"):
+            command(manifest, out="a/scans.csv", overwrite=True)
+    assert manifest.read_bytes() == before
+
+
+def test_a_corrected_mark_round_a_lesion_is_not_filled_in():
+    box = np.zeros((60, 60), np.uint8)
+    box[10:50, 10:50], box[12:48, 12:48] = 255, 0
+    Image.fromarray(box).save("box.png")
+    raw = read_raw(sonoselect.Sample(name="a", image=box, marks=Path("box.png")))
+    assert np.array_equal(raw.marks, box > 0)

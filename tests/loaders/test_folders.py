@@ -27,6 +27,11 @@ def test_masks_join_their_images(tmp_path):
     ]
 
 
+def test_a_class_folder_inside_another_is_refused(tmp_path):
+    (problem,) = load(tmp_path, ["benign/a.png", "benign/Malignant/b.png"], Problem)
+    assert "inside the folder of benign" in problem.message
+
+
 def test_unused_files_are_reported_but_litter_is_not(tmp_path):
     names = ["benign/x.png", "benign/x.avi", "cysts/y.png", "benign/._x.png", "benign/Thumbs.db"]
     outside, strays = load(tmp_path, names, Note)

@@ -77,8 +77,6 @@ def test_all_problems_show_at_once(load):
         "a.png,a.png,B,1,,": "same file",
         "a.png,m.png;gone.png,B,1,,": "gone.png",
         "a.png,,2,1,,": "ambiguous",
-        "a.png,,B,,,": "patient is empty",
-        "a.png,,B,N/A,,": "patient is empty",
         "a.png,,B,1.23E+11,,": "rounded",
         "a.png,,B,1,75,": "millimetres",
         "a.png,,B,1,0,075,": "header has 6 cells",
@@ -155,7 +153,7 @@ def test_nothing_that_tells_reaches_the_columns(load):
 def test_spellings_of_one_patient_are_joined_but_zeros_count(load):
     text = "image,patient\n" + "\n".join(f"a.png,{p}" for p in ("P 1", "p1", "007", "7", "7.0"))
     assert [sample.patient for sample in load(text)] == ["P 1", "P 1", "007", "7", "7"]
-    assert "007 and 7" in load(text, Note)[-1].message
+    assert "P 1 = p1" in load(text, Note)[-1].message
 
 
 def test_a_folder_with_one_manifest(load, tmp_path):

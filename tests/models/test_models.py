@@ -214,3 +214,39 @@ def test_mlflow_serves_the_same_numbers_and_refuses_a_bad_picture():
     assert [each["chosen"] for each in answers] == expected.chosen
     assert [each.status_code for each in bad] == [400, 400]
     assert all("row 0" in each.json()["message"] for each in bad)
+
+
+def test_a_palette_image_is_read_by_its_colours(model):
+    indexed = Image.fromarray(255 - IMAGES[0]).convert("P")
+    indexed.putpalette(np.arange(255, -1, -1).repeat(3).tolist())
+    both = sonoselect.load(model).predict([IMAGES[0], indexed], [MASKS[0]] * 2).outputs["texture"]
+    assert both.probabilities[0] == pytest.approx(both.probabilities[1])
+
+
+def test_one_mask_does_not_serve_several_images(model):
+    Image.fromarray(MASKS[0]).save("mask.png")
+    with pytest.raises(SonoselectError, match="2 images but 1 masks"):
+        sonoselect.load(model).predict(IMAGES[:2], "mask.png")
+
+
+def test_a_transformer_takes_an_iterator_and_file_names():
+    Image.fromarray(IMAGES[0]).save("scan.png")
+    pairs = zip(["scan.png", IMAGES[0]], [MASKS[0]] * 2, strict=True)
+    first, second = sonoselect.Transformer("glcm").fit_transform(pairs)
+    assert np.array_equal(first, second)
+
+
+def test_predicting_needs_no_patient_and_takes_no_other_threshold(model):
+    manifest = write_scans("new", 2, 1, lambda r: r | {"patient": ""} if "a." in r["image"] else r)
+    assert len(sonoselect.predict(model, manifest).predictions.samples) == 4
+    with pytest.raises(SonoselectError, match="Train again"):
+        sonoselect.predict(model, manifest, settings={"evaluation.threshold": 0.9})
+
+
+def test_the_card_quotes_no_run_of_another_threshold():
+    run, other = sonoselect.run(experiment()), {"evaluation.threshold": 0.9}
+    with pytest.raises(SonoselectError, match="threshold"):
+        sonoselect.train(experiment(), out="a.zip", run=run.folder, settings=other)
+    card = sonoselect.train(experiment(), out="b.zip", settings=other).model.card
+    assert "probability of 0.9" in card
+    assert "no results" in card

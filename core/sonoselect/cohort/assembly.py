@@ -8,7 +8,14 @@ import numpy as np
 
 from sonoselect.arrays import Floats, Ints, Mask
 from sonoselect.cohort.loading import Findings, load_samples
-from sonoselect.cohort.patients import chained, connect, group_names, same_patient, sets_by
+from sonoselect.cohort.patients import (
+    chained,
+    connect,
+    doubtful_ids,
+    group_names,
+    same_patient,
+    sets_by,
+)
 from sonoselect.cohort.survey import MARKS, survey
 from sonoselect.config.study import Study
 from sonoselect.data.samples import LeftOut, Problem, Sample
@@ -72,8 +79,9 @@ def assemble(study: Study, thorough: bool = False) -> Cohort:
     titles = [datasets[owner].loader.title for owner in owners]
     is_test = np.array(owners, np.intp) >= len(study.data)
     _require_labels(samples, findings)
-    if not experiment.patients.one_per_scan:
-        _require_patients(samples, titles, is_test, findings)
+    for rows in sets_by(None if title else o for title, o in zip(titles, owners, strict=True)):
+        vouched = experiment.patients.one_per_scan or bool(is_test[rows[0]])
+        _require_patients([samples[row] for row in rows], vouched, findings)
     if not thorough:
         findings.stop_on_problems()
 
@@ -85,7 +93,7 @@ def assemble(study: Study, thorough: bool = False) -> Cohort:
         p if ok else None for p, ok in zip(seen.facts["picture"], seen.readable, strict=True)
     ]
     identical = sets_by(pictures)
-    by_id = list(same_patient(samples, titles))
+    by_id = list(same_patient(samples, titles, owners))
     by_picture = [*chained(identical), *map(tuple, seen.copies.tolist())]
     patients = connect(len(samples), by_id)
     copies = [rows for rows in sets_by(connect(len(samples), by_picture).tolist()) if rows[1:]]
@@ -110,7 +118,10 @@ def assemble(study: Study, thorough: bool = False) -> Cohort:
     joined = connect(len(samples), [*by_id, *by_picture])
     first_seen = {group: n for n, group in enumerate(dict.fromkeys(joined[order].tolist()))}
     groups = np.array([first_seen[group] for group in joined.tolist()], np.intp)
-    findings.notes += _notes(samples, used, copies, seen.facts)
+    findings.notes += [
+        *doubtful_ids(samples, titles, owners),
+        *_notes(samples, used, copies, seen.facts),
+    ]
     names = group_names(samples, titles, groups)
     return Cohort(
         samples,
@@ -138,21 +149,19 @@ def _require_labels(samples: Sequence[Sample], findings: Findings) -> None:
             findings.problems += [Problem(sample.origin, message) for sample in unlabelled]
 
 
-def _require_patients(
-    samples: Sequence[Sample], titles: Sequence[str | None], is_test: Mask, findings: Findings
-) -> None:
-    unknown = (
-        sample.source
-        for sample, title, test in zip(samples, titles, is_test, strict=True)
-        if sample.patient is None and title is None and not test
-    )
-    for source in dict.fromkeys(unknown):
+def _require_patients(samples: Sequence[Sample], vouched: bool, findings: Findings) -> None:
+    """One of the user's data sets names all of its patients, or none if that is `vouched` for."""
+    unknown = [sample for sample in samples if sample.patient is None]
+    if len(unknown) < len(samples):
+        message = "its patient is empty. Give every row its patient, also below a merged cell."
+        findings.problems += [Problem(sample.origin, message) for sample in unknown]
+    elif not vouched:
         message = (
             "has no patient ids, so one patient's scans could fall on both sides of a split. Add "
             "a `patient` column; or, if each scan is of a different patient, say so with "
             "--set patients.one_per_scan=true."
         )
-        findings.problems.append(Problem(source, message))
+        findings.problems.append(Problem(samples[0].source, message))
 
 
 def _refuse_overlap(

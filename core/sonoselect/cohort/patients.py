@@ -7,6 +7,7 @@ import numpy as np
 
 from sonoselect.arrays import Ints
 from sonoselect.data.samples import Sample
+from sonoselect.errors import some
 
 Link = tuple[int, int]
 
@@ -20,24 +21,64 @@ def sets_by(keys: Iterable[Hashable | None]) -> list[list[int]]:
     return list(rows.values())
 
 
+def squeezed(name: str) -> str:
+    """A name as it is compared: without case or spaces."""
+    return "".join(name.casefold().split())
+
+
 def chained(sets: Iterable[Sequence[int]]) -> Iterator[Link]:
     for rows in sets:
         yield from itertools.pairwise(rows)
 
 
-def same_patient(samples: Sequence[Sample], titles: Sequence[str | None]) -> Iterator[Link]:
+def same_patient(
+    samples: Sequence[Sample], titles: Sequence[str | None], owners: Sequence[int]
+) -> Iterator[Link]:
     """Links between samples with one id, within a public set or across all of a user's data.
 
-    Sites tell two patients apart only where every sample with that id names its site.
+    Sites tell two patients apart only between data sets, and where all with that id name a site.
     """
-    ids = (
-        None if sample.patient is None else (title, "".join(sample.patient.casefold().split()))
+    for rows in sets_by(_ids(samples, titles)):
+        sites = [squeezed(samples[row].site or "") for row in rows]
+        parts = (
+            [*sets_by(sites), *sets_by(owners[row] for row in rows)]
+            if all(sites)
+            else [range(len(rows))]
+        )
+        yield from chained([rows[index] for index in indices] for indices in parts)
+
+
+def doubtful_ids(
+    samples: Sequence[Sample], titles: Sequence[str | None], owners: Sequence[int]
+) -> Iterator[str]:
+    """Notes on ids that may stand for more patients, or fewer, than they are taken for."""
+    ids = _ids(samples, titles)
+    in_table = sets_by(key and (key, owner) for key, owner in zip(ids, owners, strict=True))
+    if roaming := [
+        str(samples[rows[0]].patient)
+        for rows in in_table
+        if len({squeezed(samples[row].site or "") for row in rows} - {""}) > 1
+    ]:
+        yield (
+            f"These ids occur at several sites in one table, and each is taken for one patient: "
+            f"{some(roaming)}. If they are different people, put the site into the id."
+        )
+    numbers = sets_by((k[0], k[1].lstrip("0")) if k and k[1].isdigit() else None for k in ids)
+    spellings = [dict.fromkeys(str(samples[row].patient) for row in rows) for rows in numbers]
+    if padded := [" and ".join(names) for names in spellings if len(names) > 1]:
+        yield (
+            f"These are taken for different patients: {some(padded)}. "
+            "If a spreadsheet dropped the zeros, put them back."
+        )
+
+
+def _ids(
+    samples: Sequence[Sample], titles: Sequence[str | None]
+) -> list[tuple[str | None, str] | None]:
+    return [
+        None if sample.patient is None else (title, squeezed(sample.patient))
         for sample, title in zip(samples, titles, strict=True)
-    )
-    for rows in sets_by(ids):
-        sites = [(samples[row].site or "").casefold() for row in rows]
-        by_site = sets_by(sites) if all(sites) else [range(len(rows))]
-        yield from chained([rows[index] for index in indices] for indices in by_site)
+    ]
 
 
 def connect(count: int, links: Iterable[Link]) -> Ints:

@@ -1,13 +1,14 @@
 """An experiment with its components built and checked, before any slow work."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from sonoselect.config.datasets import Dataset, resolve_data
-from sonoselect.config.documents import Document, read_toml, validate, with_settings
+from sonoselect.config.documents import Document, read_toml, validate
 from sonoselect.config.methods import Plan, plan_methods
+from sonoselect.config.overrides import overridden, refuse_lost_options, table_for
 from sonoselect.config.schema import Experiment
 from sonoselect.errors import SonoselectError, suggest
 from sonoselect.registry.catalogue import Registry
@@ -15,6 +16,7 @@ from sonoselect.registry.sources import REGISTRY_FILE
 from sonoselect.workers import Jobs
 
 PathLike = str | Path
+P = TypeVar("P", bound=PathLike)
 Source = PathLike | Mapping[str, Any]
 
 
@@ -34,6 +36,11 @@ class Study:
 
     def progress(self, task: str, done: int, total: int) -> None:
         self.registry.hook.sonoselect_progress(task=task, done=done, total=total)
+
+    def inputs(self) -> list[Path]:
+        """What no result may replace."""
+        paths = [each.path for each in (*self.data, *self.test)]
+        return list(filter(None, [Path(self.file), *paths, self.experiment.preprocess.marks]))
 
     def resolved(self) -> Document:
         """The experiment with every default and path written out."""
@@ -56,22 +63,25 @@ def load_study(
 ) -> Study:
     """Read a file, a preset or a dictionary, apply overrides, and validate all of it."""
     registry = as_registry(registry)
-    document, file, folder = _read(experiment, registry)
-    for key, paths in (("data", data), ("test", test)):
-        if paths:
-            document[key] = list(_given(paths))
+    own, file, folder = _read(experiment, registry)
+    given = {key: listed(paths) for key, paths in (("data", data), ("test", test)) if paths}
+    tables = {key: [table_for(path, key, own, folder) for path in given[key]] for key in given}
     compute = {"compute": {"scheduler" if isinstance(jobs, str) else "jobs": jobs}}
-    document = with_settings(document, {**(settings or {}), **({} if jobs is None else compute)})
+    document = overridden(own | tables, {**(settings or {}), **({} if jobs is None else compute)})
     parsed = validate(Experiment, document, file, folder=folder)
-    return Study(
-        parsed,
-        resolve_data(parsed.data, "data", registry, file, folder),
-        resolve_data(parsed.test, "test", registry, file, folder),
-        plan_methods(document, parsed, registry, file, folder),
-        registry,
-        file,
-        folder,
-    )
+    datasets = {
+        key: resolve_data(getattr(parsed, key), key, registry, file, folder)
+        for key in ("data", "test")
+    }
+    for key in given:
+        refuse_lost_options(datasets[key], key, own, file, folder)
+    plan = plan_methods(document, parsed, registry, file, folder)
+    return Study(parsed, datasets["data"], datasets["test"], plan, registry, file, folder)
+
+
+def listed(values: Sequence[P] | P) -> list[P]:
+    """One path or name, or several."""
+    return cast(list[P], [values] if isinstance(values, str | Path) else list(values))
 
 
 def load_data(
@@ -118,10 +128,3 @@ def _read(experiment: Source, registry: Registry) -> tuple[Document, str, Path]:
     raise SonoselectError(
         f'"{experiment}" is neither a file nor a preset. {suggest(path.stem, registry.presets)}'
     )
-
-
-def _given(paths: Sequence[PathLike] | PathLike) -> Iterator[Document]:
-    for path in [paths] if isinstance(paths, str | Path) else paths:
-        if not Path(path).expanduser().exists():
-            raise SonoselectError(f"{path}: no such file or folder. Check the path.")
-        yield {"path": str(Path(path).expanduser().absolute())}

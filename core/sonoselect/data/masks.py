@@ -24,6 +24,12 @@ def read_mask(
 
     `frame` chooses from a mask that has several; a mask with one serves any frame.
     """
+    union = read_drawn(sources, shape, frame)
+    return _filled_if_contour(union) if union.any() else None
+
+
+def read_drawn(sources: Sequence[Path | Array], shape: tuple[int, int], frame: int | None) -> Mask:
+    """Exactly the pixels that are drawn, as for marks: a box round a lesion stays a box."""
     union = np.zeros(shape, bool)
     for source in sources:
         with reading(source):
@@ -32,7 +38,7 @@ def read_mask(
             lesion = _lesion(values, lossy=_is_jpeg(source))
             _check_not_inverted(lesion)
         union |= lesion
-    return _filled_if_contour(union) if union.any() else None
+    return union
 
 
 def _filled_if_contour(drawn: Mask) -> Mask:

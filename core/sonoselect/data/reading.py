@@ -80,17 +80,14 @@ class RawScan:
 
 
 def read_raw(sample: Sample, with_mask: bool = True) -> RawScan:
-    from sonoselect.data.masks import read_mask
+    from sonoselect.data.masks import read_drawn, read_mask
     from sonoselect.data.pictures import read_picture
 
     picture = read_picture(sample.image, sample.frame)
     pixels = picture.pixels
     shape = pixels.shape[0], pixels.shape[1]
     mask = read_mask(sample.masks, shape, sample.frame) if with_mask else None
-    marks = None
-    if sample.marks is not None:
-        given = read_mask([sample.marks], shape, sample.frame)
-        marks = np.zeros(shape, bool) if given is None else given
+    marks = None if sample.marks is None else read_drawn([sample.marks], shape, sample.frame)
     if picture.area is not None:
         pixels, mask, marks = _crop(picture.area, pixels, mask, marks)
     size = sample.pixel_size_mm

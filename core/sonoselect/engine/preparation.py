@@ -33,7 +33,10 @@ def require_inputs(study: Study) -> None:
 def prepare(study: Study) -> Bench:
     """Check the data, and that it has what each method needs."""
     require_inputs(study)
-    cohort = assemble(study)
+    return bench_for(study, assemble(study))
+
+
+def bench_for(study: Study, cohort: Cohort) -> Bench:
     plan = _runnable(study.plan, cohort)
     for variant in plan.variants:
         _require_masks(variant, cohort, study.file)

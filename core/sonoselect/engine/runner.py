@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import tomli_w
@@ -17,11 +18,13 @@ from sonoselect.engine.loop import run_folds
 from sonoselect.engine.preparation import extract, prepare, shortcuts, start_record
 from sonoselect.engine.record import Record
 from sonoselect.engine.splits import Split, cross_validation, refit
+from sonoselect.errors import SonoselectError
 from sonoselect.evaluation.scoring import summarise
 from sonoselect.evaluation.summary import Summary
 from sonoselect.files import write_whole
 from sonoselect.registry.catalogue import Registry
-from sonoselect.report.writing import write_results
+from sonoselect.registry.sources import REGISTRY_FILE
+from sonoselect.report.writing import RESULTS, write_results
 from sonoselect.tracking.tracker import Tracker
 from sonoselect.workers import Jobs
 
@@ -60,6 +63,7 @@ def run(
     study = load_study(
         experiment, data=data, test=test, settings=settings, registry=registry, jobs=jobs
     )
+    _experiment_text(study)  # Before any work, since it may not be writable.
     if out is not None:
         check_destination(Path(out), overwrite)
     bench, seed = prepare(study), study.experiment.seed
@@ -71,7 +75,7 @@ def run(
     folder = RunFolder(path, record.fingerprint)
     with _tracked(study):
         if earlier := folder.finished(overwrite):
-            finished = Run(path, earlier)
+            _restore_files(study, bench, finished := Run(path, earlier))
         else:
             with folder.claimed() as identity:
                 record = record.model_copy(update={"id": identity})
@@ -108,10 +112,6 @@ def _work(
 ) -> Run:
     hook = study.registry.hook
 
-    def read(method: str, row: int) -> Scan:
-        reader = bench.reader(bench.plan.methods()[method.partition("[")[0]][0])
-        return reader.prepare(bench.cohort.samples[bench.cohort.used[row]], with_mask=True)
-
     try:
         hook.sonoselect_run_started(record=record)
         extract(bench)
@@ -119,11 +119,43 @@ def _work(
         record = record.model_copy(update={"notes": notes})
         finished = Run(folder.path, run_folds(bench, splits, record, folder, hook, study.jobs))
         (folder.path / RECORD).unlink(missing_ok=True)
-        write_whole(folder.path / "experiment.toml", tomli_w.dumps(study.resolved()))
-        write_results(folder.path, finished.record, finished.summary, read)
+        _write_files(study, bench, finished, folder.path)
         # Last, since a folder with a record counts as finished.
         write_whole(folder.path / RECORD, finished.record.model_dump_json())
     except BaseException as error:
         hook.sonoselect_run_failed(record=record, error=error)
         raise
     return finished
+
+
+def _experiment_text(study: Study) -> str:
+    try:
+        return tomli_w.dumps(study.resolved())
+    except (TypeError, ValueError) as error:
+        raise SonoselectError(
+            f"{study.file}: an option cannot be saved with the run: {error}. Use text, numbers, "
+            "lists and tables, and leave out what is None."
+        ) from error
+
+
+def _write_files(study: Study, bench: Bench, finished: Run, folder: Path) -> None:
+    def read(method: str, row: int) -> Scan:
+        reader = bench.reader(bench.plan.methods()[method.partition("[")[0]][0])
+        return reader.prepare(bench.cohort.samples[bench.cohort.used[row]], with_mask=True)
+
+    write_whole(folder / "experiment.toml", _experiment_text(study))
+    files = sorted({each.origin for each in study.registry.offers if each.origin.endswith(".py")})
+    if files and not (folder / REGISTRY_FILE).exists():
+        write_whole(folder / REGISTRY_FILE, tomli_w.dumps({"format": 1, "plugins": files}))
+    write_results(folder, finished.record, finished.summary, read)
+
+
+def _restore_files(study: Study, bench: Bench, finished: Run) -> None:
+    """Write again what was deleted from a finished run's folder, and nothing else."""
+    if all((finished.folder / name).exists() for name in (*RESULTS, "experiment.toml")):
+        return
+    with TemporaryDirectory() as spare:
+        _write_files(study, bench, finished, Path(spare))
+        for file in filter(Path.is_file, Path(spare).rglob("*")):
+            if not (target := finished.folder / file.relative_to(spare)).exists():
+                write_whole(target, file.read_bytes())

@@ -8,7 +8,7 @@ import numpy as np
 
 from sonoselect.arrays import Ints
 from sonoselect.cohort.assembly import Cohort
-from sonoselect.cohort.patients import sets_by
+from sonoselect.cohort.patients import sets_by, squeezed
 from sonoselect.config.schema import Protocol
 from sonoselect.errors import SonoselectError, some
 from sonoselect.kit.partition import partition
@@ -74,7 +74,10 @@ def _given_folds(cohort: Cohort, kind: str) -> list[str]:
             f'protocol.folds = "{kind}", but {len(lacking)} scans have no {column} '
             f"({some(lacking)}). Add a `{column}` column, or give a number of folds."
         )
-    folds = [str(getattr(sample, column)) for sample in samples]
+    names, spellings = [str(getattr(sample, column)) for sample in samples], dict[str, str]()
+    for name in sorted(set(names)):
+        spellings.setdefault(squeezed(name), name)
+    folds = [spellings[squeezed(name)] for name in names]
     if kind == "official":
         _keep_patients_whole(cohort, folds)
     if len(set(folds)) < 2:

@@ -1,6 +1,7 @@
 """Digests of everything that a result depends on."""
 
 import hashlib
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
@@ -100,16 +101,17 @@ def pin_code(kind: type) -> None:
 
 
 def _mentioned(source: Path, found: set[Path]) -> set[Path]:
-    """A lone file, with the files beside it that it names: its helpers and its data."""
+    """A lone file, with what it names beside or below it: its helpers and its data."""
     found.add(source)
-    text = source.read_text(errors="replace")
-    for file in source.parent.iterdir():
-        if file in found or not file.is_file():
-            continue
-        if file.suffix == ".py" and (f"import {file.stem}" in text or f"from {file.stem}" in text):
-            _mentioned(file, found)
-        elif file.name in text:
-            found.add(file)
+    text, folder = source.read_text(errors="replace"), source.parent
+    lines = re.findall(r"^\s*(?:import|from)\s(?:.*\([^)]*\)|.*)", text, re.MULTILINE)
+    for name in set(re.findall(r"\w+", " ".join(lines))):
+        for file in (folder / f"{name}.py", *(folder / name).rglob("*.py")):
+            if file not in found and file.is_file():
+                _mentioned(file, found)
+    named = [folder / name for _, name in re.findall(r"""(["'])(.+?)\1""", text)]
+    found.update(file for file in named if _is_file(str(file)))
+    found.update(file for file in folder.iterdir() if file.name in text and file.is_file())
     return found
 
 

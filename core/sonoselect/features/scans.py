@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -84,6 +86,14 @@ class Scans:
     def _table(self, extractor: str | Extractor) -> Table:
         self.prefetch(extractor)
         return self._store.table(self._view, self._resolve(extractor))
+
+
+def as_source(picture: Any) -> Path | Array:
+    """A caller's file name, array or Pillow image, whose palette indices are not greys."""
+    if isinstance(picture, str | Path):
+        return Path(picture)
+    indexed = getattr(picture, "mode", "") in ("P", "PA", "CMYK", "YCbCr", "HSV")
+    return np.asarray(picture.convert("RGBA") if indexed else picture)
 
 
 def as_sample(scan: Scan) -> Sample:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sonoselect.cohort.loading import Findings, load_samples
 from sonoselect.cohort.patients import sets_by
-from sonoselect.config.study import PathLike, as_registry, load_data
+from sonoselect.config.study import PathLike, as_registry, listed, load_data
 from sonoselect.data.pictures import frame_count, is_picture
 from sonoselect.data.samples import LeftOut, Sample
 from sonoselect.errors import SonoselectError
@@ -39,7 +39,7 @@ def predict(
     path: PathLike,
     *,
     out: PathLike | None = None,
-    masks: Sequence[PathLike] = (),
+    masks: Sequence[PathLike] | PathLike = (),
     pixel_size_mm: float | None = None,
     explain: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -52,9 +52,15 @@ def predict(
     `masks` and `pixel_size_mm` go with one image. `explain` is a folder for a page about each
     scan. `settings` reach the loader, as in `data.0.columns.image`.
     """
-    registry, findings = as_registry(registry), Findings()
+    registry, findings, masks = as_registry(registry), Findings(), listed(masks)
+    inputs = [Path(each) for each in (model, path, *masks) if not isinstance(each, Model)]
     for target in filter(None, (out, explain)):
-        refuse_to_overwrite(Path(target), overwrite)
+        refuse_to_overwrite(Path(target), overwrite, inputs)
+    for key in (key for key in settings or () if not key.startswith("data.")):
+        raise SonoselectError(
+            f"cannot set {key}: a trained model is fixed, and only `data.0.…` reaches the loader. "
+            "Train again with that setting."
+        )
     for file in (each for each in (path, *masks) if not Path(each).exists()):
         raise SonoselectError(f"{file}: no such file or folder. Check the path.")
     model = model if isinstance(model, Model) else load(model, registry)

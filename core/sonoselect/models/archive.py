@@ -1,6 +1,7 @@
 """A model's file: a zip archive of a description, a card, and each method's fitted state."""
 
 import io
+import logging
 import tempfile
 import zipfile
 import zlib
@@ -18,13 +19,14 @@ from sonoselect.data.reading import Preprocess
 from sonoselect.engine.panel import Member, Panel
 from sonoselect.engine.record import Stored
 from sonoselect.errors import SonoselectError, blame
+from sonoselect.features.fingerprint import file_digest
 from sonoselect.files import write_whole
 from sonoselect.kit.component import Component
 from sonoselect.kit.extractor import Extractor
 from sonoselect.kit.method import Method
 from sonoselect.models.reference import Distributions, Familiarity
 from sonoselect.models.states import pack, unpack
-from sonoselect.registry.catalogue import Registry
+from sonoselect.registry.catalogue import Offer, Registry
 
 FORMAT = 1
 DESCRIPTION, CARD, FILES = "model.json", "card.md", "files"
@@ -32,12 +34,16 @@ MAX_BYTES = 8 << 30
 
 
 class Part(Stored):
-    """A component. A file among its options is given by its place in the archive."""
+    """A component. A file among its options is given by its place in the archive.
+
+    `source` is the digest of a plugin that is a lone file, and so has no version.
+    """
 
     kind: str
     use: str
     plugin: str
     options: dict[str, Any]
+    source: str = ""
 
 
 class SavedMember(Stored):
@@ -108,7 +114,13 @@ def write_model(path: Path, contents: Contents, registry: Registry) -> None:
         plugin = Path(offer.origin).name if offer.origin.endswith(".py") else offer.origin
         options = {fields[name].alias or name: carried(value) for name, value in component}
         plugin = f"{plugin} {offer.version}".strip()
-        return Part(kind=component.kind, use=component.name, plugin=plugin, options=options)
+        return Part(
+            kind=component.kind,
+            use=component.name,
+            plugin=plugin,
+            options=options,
+            source=_source(offer),
+        )
 
     members = []
     for index, (name, member) in enumerate(contents.panel.members.items()):
@@ -184,6 +196,10 @@ def read_model(path: Path, registry: Registry) -> Contents:
     return Contents(facts, Panel(members, description.points, facts.classes), card, unpacked)
 
 
+def _source(offer: Offer) -> str:
+    return file_digest(Path(offer.origin)) if offer.origin.endswith(".py") else ""
+
+
 def _damaged(path: Path) -> SonoselectError:
     return SonoselectError(
         f"{path} is damaged, or is no sonoselect model. Copy it again, or retrain."
@@ -218,5 +234,8 @@ def _built(part: Part, registry: Registry, folder: Path) -> Any:
             f'needs the {part.kind} "{part.use}" from {part.plugin}. Install that plugin, or pass '
             f"--registry with a file that lists it.{failed}"
         )
-    kind = registry.offer(part.kind, part.use).component
-    return validate(kind, part.options, f"saved with {part.plugin}", folder=folder)
+    offer = registry.offer(part.kind, part.use)
+    if part.source and part.source != _source(offer):
+        message = '%s has changed since the model was trained, so "%s" may answer differently.'
+        logging.getLogger("sonoselect").warning(message, part.plugin, part.use)
+    return validate(offer.component, part.options, f"saved with {part.plugin}", folder=folder)

@@ -20,6 +20,8 @@ LIMITS = """## Limits
 
 def model_card(record: Record, panel: Panel, method: str, results: Summary | None) -> str:
     lines = [f"# {record.name}", "", f"Tells {', '.join(record.classes)}. Answers with `{method}`."]
+    if len(record.classes) == 2:
+        lines += [f"Calls a scan malignant from a probability of {record.evaluation.threshold:g}."]
     lines += ["", "## Training data", ""]
     for source in dict.fromkeys(sample.source for sample in record.samples):
         samples = [sample for sample in record.samples if sample.source == source]

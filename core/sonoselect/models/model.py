@@ -17,7 +17,7 @@ from sonoselect.engine.panel import Panel
 from sonoselect.errors import SonoselectError
 from sonoselect.evaluation.pooling import decide
 from sonoselect.features.extraction import View
-from sonoselect.features.scans import Scans
+from sonoselect.features.scans import Scans, as_source
 from sonoselect.features.store import FailedScans, FeatureStore
 from sonoselect.kit.extractor import Extractor
 from sonoselect.models.archive import Contents, read_model
@@ -104,6 +104,8 @@ class Model:
             images, masks = [images], None if masks is None else [masks]  # type: ignore[list-item]
         elif isinstance(images, np.ndarray) and images.shape[2:] in ((3,), (4,)):
             raise SonoselectError("this looks like one colour image. Put it in a list.")
+        elif isinstance(masks, str | Path) or getattr(masks, "ndim", 0) == 2:
+            masks = [masks]  # type: ignore[list-item]
         count = len(images)
 
         def each(values: Any, what: str) -> Any:
@@ -126,8 +128,8 @@ class Model:
         samples = [
             Sample(
                 name=str(index),
-                image=_source(image),
-                masks=() if mask is None else (_source(mask),),
+                image=as_source(image),
+                masks=() if mask is None else (as_source(mask),),
                 pixel_size_mm=size,
                 columns={key: str(cell) for key, cell in (cells or {}).items()},
                 extras=more or {},
@@ -193,7 +195,3 @@ class _Outlined(Extractor):
 
     def extract(self, scan: Any) -> Array:
         return np.ones(1)
-
-
-def _source(picture: Picture) -> Path | Array:
-    return Path(picture) if isinstance(picture, str | Path) else np.asarray(picture)

@@ -65,7 +65,7 @@ def train(
     _narrowed(study.plan, method)
     if (out := Path(out)).is_dir():
         raise SonoselectError(f"--out {out} is a folder. Give a file, such as {out / 'model.zip'}.")
-    refuse_to_overwrite(out, overwrite)
+    refuse_to_overwrite(out, overwrite, study.inputs())
     if register and not study.experiment.tracking.enabled:
         raise SonoselectError("--register needs MLflow. Set tracking.enabled=true.")
     bench = prepare(study)
@@ -148,12 +148,13 @@ def _matching_run(record: Record, given: PathLike | None) -> Record | None:
     def essence(of: Record) -> object:
         training = [(sample.content, sample.label) for sample in of.samples if not sample.test]
         steps = {k: v for k, v in of.parameters.items() if k.startswith(("prep", "protocol.sel"))}
-        return training, steps, [method for method in record.methods if method in of.methods]
+        methods = [method for method in record.methods if method in of.methods]
+        return training, steps, methods, of.evaluation.threshold
 
     if given is not None:
         if essence(found := read_record(Path(given))) != essence(record):
             raise SonoselectError(
-                f"--run {given} is of other data or methods. Give a run of these."
+                f"--run {given} has other data, methods or threshold. Give a run of these."
             )
         return found
     files = sorted(RUNS.glob(f"{record.name}-*/{RECORD}"), key=lambda file: -file.stat().st_mtime)

@@ -13,9 +13,11 @@ from typing import Literal
 import cloudpickle
 
 from sonoselect.config.documents import read_toml, validate
+from sonoselect.errors import SonoselectError
 from sonoselect.kit.component import Options
 
 REGISTRY_FILE = "registry.toml"
+HELPER = "__sonoselect_helper__"
 PACKAGE = Path(__file__).parents[1]
 
 
@@ -42,6 +44,10 @@ def shipped() -> Iterator[Source]:
 
 
 def listed(path: Path, version: str = "") -> Iterator[Source]:
+    if path.suffix == ".py":
+        raise SonoselectError(
+            f'{path} is a plugin. Give a {REGISTRY_FILE} that says: plugins = ["{path.name}"]'
+        )
     for entry in validate(RegistryFile, read_toml(path), str(path)).plugins:
         file = (path.parent / entry.replace("\\", "/")).resolve()
         if not entry.endswith(".py"):
@@ -58,7 +64,12 @@ def installed() -> Iterator[Source]:
 
 
 def _load_file(path: Path) -> ModuleType:
-    """Run the file afresh, so that an edit takes effect even within one notebook."""
+    """Run the file and its helpers afresh, so that an edit takes effect even in one notebook."""
+    for name in [
+        name for name, each in sys.modules.items() if HELPER in getattr(each, "__dict__", ())
+    ]:
+        del sys.modules[name]
+    importlib.invalidate_caches()
     module = ModuleType(f"sonoselect_file_{path.stem}_{path.stat().st_ino}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
@@ -69,7 +80,12 @@ def _load_file(path: Path) -> ModuleType:
     finally:
         sys.path.remove(str(path.parent))
     # Workers cannot import the file, nor the helpers beside it.
-    for name in {module.__name__} | (set(sys.modules) - before):
-        if Path(getattr(sys.modules[name], "__file__", None) or "").parent == path.parent:
-            cloudpickle.register_pickle_by_value(sys.modules[name])
+    cloudpickle.register_pickle_by_value(module)
+    for name in set(sys.modules) - before:
+        helper, home = sys.modules[name], path.parent / name.partition(".")[0]
+        facts = getattr(helper, "__dict__", {})
+        place = Path(facts.get("__file__") or next(iter(facts.get("__path__", ())), ""))
+        if place == home.with_suffix(".py") or place.is_relative_to(home):
+            facts[HELPER] = True
+            cloudpickle.register_pickle_by_value(helper)
     return module

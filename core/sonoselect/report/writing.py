@@ -20,6 +20,7 @@ from sonoselect.report.tables import (
 )
 
 REPORT, PLAIN_REPORT = "report.html", "report-without-scans.html"
+RESULTS = (REPORT, PLAIN_REPORT, "predictions.csv", "summary.json", "table.csv", "table.tex")
 
 
 def write_results(folder: Path, record: Record, summary: Summary, read: ScanReader) -> None:

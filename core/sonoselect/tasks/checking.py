@@ -1,7 +1,7 @@
 """Everything that is wrong with, or worth knowing about, a data set."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,16 @@ from sonoselect.cohort.loading import marks_file
 from sonoselect.cohort.patients import sets_by
 from sonoselect.cohort.shortcuts import find_shortcuts
 from sonoselect.cohort.survey import MARKS
-from sonoselect.config.study import PathLike, load_data
-from sonoselect.data.reading import read_raw
+from sonoselect.config.study import PathLike, Study, load_data
+from sonoselect.data.reading import Reader, read_raw
 from sonoselect.data.samples import LABELS, LeftOut, Problem
-from sonoselect.engine.preparation import screening_extractors
+from sonoselect.engine.preparation import bench_for, screening_extractors
+from sonoselect.engine.splits import cross_validation
+from sonoselect.errors import SonoselectError
+from sonoselect.features.extraction import View
+from sonoselect.features.store import FailedScans
 from sonoselect.files import csv_text, refuse_to_overwrite, write_whole
+from sonoselect.models.reference import Appearance
 from sonoselect.registry.catalogue import Registry
 from sonoselect.report.galleries import Card
 from sonoselect.report.pages import render
@@ -120,10 +125,16 @@ def check_data(
     `out` is a CSV file with a row for each sample, `sheet` an HTML contact sheet, and `marks` a
     folder for the marker masks that were found.
     """
-    study = load_data(paths, {"classes": list(LABELS), **(settings or {})}, registry, jobs)
+    study = load_data(paths, settings, registry, jobs)
+    if not study.plan.variants:
+        study = load_data(
+            paths, {"classes": list(LABELS), **(settings or {})}, study.registry, jobs
+        )
     for target in filter(None, (out, sheet, marks)):
-        refuse_to_overwrite(Path(target), overwrite)
+        refuse_to_overwrite(Path(target), overwrite, study.inputs())
     cohort = assemble(study, thorough=True)
+    if not cohort.findings.problems:
+        cohort.findings.problems += _obstacles(study, cohort)
     findings, samples = cohort.findings, cohort.samples
     if len(cohort.used):
         findings.notes += find_shortcuts(cohort, screening_extractors(study.registry))
@@ -138,6 +149,25 @@ def check_data(
     if marks:
         check.save_marks(Path(marks))
     return check
+
+
+def _obstacles(study: Study, cohort: Cohort) -> Iterator[Problem]:
+    """What sound data can still lack for this experiment's steps, methods and folds."""
+    experiment, steps = study.experiment, study.experiment.preprocess.for_pixels()
+    try:
+        if steps.crop_screen or steps.pixel_size_mm:
+            cohort.store.fill(View(Reader(steps, cohort.shows_masks)), [Appearance()], cohort.used)
+    except FailedScans as error:
+        yield from (Problem(cohort.samples[row].origin, text) for row, text in error.by_row.items())
+    if study.plan.variants:
+        for check in (
+            lambda: bench_for(study, cohort),
+            lambda: cross_validation(cohort, experiment.protocol, experiment.seed),
+        ):
+            try:
+                check()
+            except SonoselectError as error:
+                yield Problem(study.file, str(error).removeprefix(f"{study.file}: "))
 
 
 def _counts(cohort: Cohort) -> Grid:

@@ -11,7 +11,7 @@ from sonoselect.arrays import Floats
 from sonoselect.cohort.loading import Findings, load_samples
 from sonoselect.config.methods import build
 from sonoselect.config.schema import Use
-from sonoselect.config.study import PathLike, load_data
+from sonoselect.config.study import PathLike, listed, load_data
 from sonoselect.data.reading import Reader
 from sonoselect.data.samples import LeftOut
 from sonoselect.engine.preparation import screening_extractors
@@ -37,7 +37,7 @@ class FeatureTable:
 
 def extract_features(
     *paths: PathLike,
-    use: Sequence[str] = (),
+    use: Sequence[str] | str = (),
     settings: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
     jobs: Jobs = None,
@@ -50,7 +50,9 @@ def extract_features(
     """
     study = load_data(paths, settings, registry, jobs)
     experiment, findings = study.experiment, Findings()
-    names = list(dict.fromkeys(use)) or [e.name for e in screening_extractors(study.registry)]
+    names = list(dict.fromkeys(listed(use))) or [
+        e.name for e in screening_extractors(study.registry)
+    ]
     extractors = {
         name: build(
             Extractor,
@@ -64,7 +66,7 @@ def extract_features(
         for name in names
     }
     if out:
-        refuse_to_overwrite(Path(out), overwrite)
+        refuse_to_overwrite(Path(out), overwrite, study.inputs())
     samples, _ = load_samples(study.data + study.test, findings, experiment.preprocess.marks)
     findings.stop_on_problems()
     store = FeatureStore(samples, jobs=study.jobs, on_progress=study.progress)

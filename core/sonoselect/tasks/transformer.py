@@ -12,8 +12,9 @@ from sonoselect.config.documents import validate
 from sonoselect.config.study import as_registry
 from sonoselect.data.reading import Preprocess, Reader
 from sonoselect.data.samples import Sample, Scan
+from sonoselect.errors import SonoselectError
 from sonoselect.features.extraction import View
-from sonoselect.features.scans import Features, Scans, as_sample
+from sonoselect.features.scans import Features, Scans, as_sample, as_source
 from sonoselect.features.store import FeatureStore
 from sonoselect.kit.extractor import Extractor
 
@@ -35,8 +36,12 @@ class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             kind = as_registry(None).find(Extractor, extractor)
             extractor = validate(kind, self.options or {}, extractor)
         self.extractor_ = extractor
-        self.names_ = self._features([next(iter(scans))]).names
+        self.names_ = self._features(list(scans)[:1]).names
         return self
+
+    def fit_transform(self, scans: Iterable[Any], labels: Any = None) -> Floats:
+        scans = list(scans)
+        return self.fit(scans).transform(scans)
 
     def transform(self, scans: Iterable[Any]) -> Floats:
         if not hasattr(self, "extractor_"):
@@ -50,9 +55,15 @@ class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         samples = [
             as_sample(each)
             if isinstance(each, Scan)
-            else Sample(name=str(n), image=each[0], masks=() if each[1] is None else (each[1],))
+            else Sample(
+                name=str(n),
+                image=as_source(each[0]),
+                masks=() if each[1] is None else (as_source(each[1]),),
+            )
             for n, each in enumerate(scans)
         ]
+        if not samples:
+            raise SonoselectError("no scans. If they came from `zip`, make a list of it first.")
         view, rows = View(Reader(Preprocess())), np.arange(len(samples))
         batch = Scans(FeatureStore(samples, jobs=1), view, rows, lambda _: self.extractor_)
         return batch.features(self.extractor_)

@@ -41,6 +41,8 @@ def _read_folder(
     for entry in entries(folder):
         if entry.is_dir() and folded(entry.name) in ("mask", "masks", "gt", "labels"):
             yield Problem(str(entry), "masks go beside their images. Move them, or use a manifest.")
+        elif entry.is_dir() and folded(entry.name) in {*LABELS} - {label}:
+            yield Problem(str(entry), f"it lies inside the folder of {label} scans. Move it out.")
         elif entry.is_dir():
             yield from _read_folder(entry, label, strays, above | {folder.resolve()})
         elif owner := _mask_owner(entry):

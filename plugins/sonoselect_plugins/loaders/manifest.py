@@ -111,7 +111,7 @@ class _RowReader:
             image=image,
             masks=self._masks(cell("mask"), image),
             label=parse_label(row[self.keys.get("label", "")], self.labels),
-            patient=self._patient(cell("patient")) if "patient" in self.keys else None,
+            patient=self._patient(cell("patient")),
             lesion=_id(cell("lesion")),
             birads=parse_birads(cell("birads")),
             pixel_size_mm=_pixel_size(cell("pixel_size_mm")),
@@ -129,14 +129,6 @@ class _RowReader:
             yield Note(
                 f"{table}: ids that differ in case or spaces are one patient: {some(mixed)}."
             )
-        numbers: dict[str, list[str]] = {}
-        for name in filter(str.isdigit, self.spellings):
-            numbers.setdefault(name.lstrip("0"), []).append(name)
-        if padded := [" and ".join(names) for names in numbers.values() if len(names) > 1]:
-            yield Note(
-                f"{table}: these are taken for different patients: {some(padded)}. "
-                "If a spreadsheet dropped the zeros, put them back."
-            )
 
     def _masks(self, text: str, image: Path) -> tuple[Path, ...]:
         # A file's own name may hold a separator, so the whole cell is tried first.
@@ -149,12 +141,9 @@ class _RowReader:
             raise SonoselectError("its mask is the same file as its image. Name the mask.")
         return masks
 
-    def _patient(self, text: str) -> str:
-        name = _id(text)
-        if name is None:
-            raise SonoselectError(
-                "its patient is empty. Give every row its patient, also below a merged cell."
-            )
+    def _patient(self, text: str) -> str | None:
+        if (name := _id(text)) is None:
+            return None
         if re.fullmatch(r"\d([.,]\d+)?E\+\d+", name, re.IGNORECASE):
             raise SonoselectError(
                 f'a spreadsheet has rounded its patient to "{name}". '
