@@ -150,3 +150,10 @@ def test_no_tag_reaches_a_message(tmp_path, caplog, recwarn):
 def test_a_report_is_not_a_picture():
     with pytest.raises(SonoselectError, match="holds no picture"):
         read_picture(EXAMPLES / "rtplan.dcm")
+
+
+def test_one_negative_pixel_does_not_flatten_a_signed_picture(tmp_path):
+    pixels = GREY.astype("i2") * 16
+    pixels[0, 0] = -1
+    read = read_picture(write(tmp_path / "a.dcm", pixels, bits=16)).pixels
+    assert np.array_equal(read[1:], GREY[1:])

@@ -208,3 +208,10 @@ def test_a_bare_contour_means_its_inside():
     assert np.array_equal(read_mask([disc & (radii > 27)], disc.shape), disc)
     holed = disc & (radii > 8)
     assert np.array_equal(read_mask([holed], disc.shape), holed)
+
+
+def test_reversed_slices_are_turned_back(tmp_path):
+    loop = np.dstack([VOXELS, OTHER.T, OTHER.T]).astype(np.uint8)
+    image = nibabel.Nifti1Image(loop, np.diag([-1.0, -1, 1, 1]))
+    nibabel.save(image.as_reoriented([[0, 1], [1, 1], [2, -1]]), tmp_path / "a.nii")
+    assert np.array_equal(read_mask([tmp_path / "a.nii"], SHAPE, 1), LESION)

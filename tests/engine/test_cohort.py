@@ -220,3 +220,32 @@ def test_a_corrected_mark_round_a_lesion_is_not_filled_in():
     Image.fromarray(box).save("box.png")
     raw = read_raw(sonoselect.Sample(name="a", image=box, marks=Path("box.png")))
     assert np.array_equal(raw.marks, box > 0)
+
+
+def test_a_fold_that_leaves_nothing_to_train_on_is_refused():
+    manifest = write_scans("a", 8, change=lambda row: row | {"scanner": row["image"][-5]})
+    with pytest.raises(SonoselectError, match='fold "a", no benign scan is left'):
+        sonoselect.run(experiment(protocol={"folds": "scanner"}), data=manifest)
+
+
+def test_checking_an_experiment_runs_its_own_extractors():
+    manifest = write_scans("a", 8, change=lambda r: r | {"age": "" if "0a." in r["image"] else 50})
+    file = write_experiment(
+        data=[{"path": str(manifest)}],
+        features={"columns": {"numbers": ["age"]}},
+        classifiers={"age": {"use": "l1-logistic", "features": ["columns"]}},
+        selectors={},
+    )
+    (problem,) = sonoselect.check_data(file).problems
+    assert "age" in problem.message
+
+
+def test_compared_runs_resample_the_patients_of_both():
+    sonoselect.run(experiment(), data=write_scans("a", 20), out="pairs")
+    singles = write_scans("b", 20, change=lambda row: row | {"patient": row["image"]})
+    sonoselect.run(experiment(), data=singles, out="singles")
+    first, second = (
+        {(row.run, row.method): row.auc for row in sonoselect.compare(*order)}
+        for order in (("pairs", "singles"), ("singles", "pairs"))
+    )
+    assert first == second

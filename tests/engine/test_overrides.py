@@ -1,5 +1,7 @@
 """`--data`, `--test` and `--set` over an experiment file."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from studies import experiment, write_experiment, write_scans
@@ -55,3 +57,17 @@ def test_numpy_values_are_taken_and_none_is_refused_before_any_work():
         sonoselect.run(
             experiment(data=[{"path": write_scans("a", 2)}], classifiers={"a": tree}, selectors={})
         )
+
+
+def test_each_option_of_the_training_data_is_asked_for_wherever_it_was_set(manifests):
+    settings = {"data.0.labels": INVERTED, "data.0.columns": {"site": ""}, "test.0.columns": {}}
+    with pytest.raises(SonoselectError, match=r"pass --set test\.0\.labels=VALUE;"):
+        load_study(experiment(), data=manifests[0], test=manifests[1], settings=settings)
+
+
+def test_all_sheets_of_a_given_workbook_stay_and_are_different_sources():
+    Path("book.xlsx").touch()
+    file = write_experiment(data=[{"path": "book.xlsx", "sheet": name} for name in "ABC"])
+    datasets = load_study(file, data="book.xlsx").data
+    assert [each.loader.sheet for each in datasets] == ["A", "B", "C"]
+    assert len({each.source for each in datasets}) == 3

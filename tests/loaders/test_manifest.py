@@ -77,6 +77,7 @@ def test_all_problems_show_at_once(load):
         "a.png,a.png,B,1,,": "same file",
         "a.png,m.png;gone.png,B,1,,": "gone.png",
         "a.png,,2,1,,": "ambiguous",
+        "a.png,,B,#REF!,,": "spreadsheet's error",
         "a.png,,B,1.23E+11,,": "rounded",
         "a.png,,B,1,75,": "millimetres",
         "a.png,,B,1,0,075,": "header has 6 cells",

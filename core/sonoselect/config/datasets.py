@@ -36,8 +36,9 @@ def resolve_data(
                 f"{file}: {key}.{index}: {entry.path} is listed twice. Remove one."
             )
         source = entry.source or kind.title or (entry.path.stem if entry.path else kind.name)
-        if entry.path and not entry.source and source in [each.source for each in datasets]:
-            source = f"{entry.path.parent.name}-{source}"
+        if entry.path and not entry.source:
+            taken, longer = {each.source for each in datasets}, f"{entry.path.parent.name}-{source}"
+            source = next(n for n in (source, longer, f"{longer}-{index + 1}") if n not in taken)
         datasets.append(Dataset(loader, entry.path, source))
     return tuple(datasets)
 

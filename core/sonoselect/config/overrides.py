@@ -17,35 +17,51 @@ def data_tables(document: Document, *keys: str) -> list[Document]:
     return [table for tables in lists for table in tables if isinstance(table, dict)]
 
 
-def table_for(path: str | Path, key: str, document: Document, folder: Path) -> Document:
-    """A given path, with the options of the file's table for it, or of one that awaits a path."""
+def tables_for(path: str | Path, key: str, document: Document, folder: Path) -> list[Document]:
+    """A given path, with the options of the file's tables for it, or of those that await a path."""
     if not (given := Path(path).expanduser().absolute()).exists():
         raise SonoselectError(f"{path}: no such file or folder. Check the path.")
-    same = (
-        table
-        for table in data_tables(document, key, "data", "test")
-        if "path" in table and (folder / str(table["path"])).resolve() == given.resolve()
-    )
-    awaiting = (table for table in data_tables(document, key) if not {"path", "loader"} & {*table})
-    return next(iter([*same, *awaiting]), {}) | {"path": str(given)}
+
+    def same(*keys: str) -> list[Document]:
+        return [t for t in data_tables(document, *keys) if _path(t, folder) == given.resolve()]
+
+    awaiting = [table for table in data_tables(document, key) if not {"path", "loader"} & {*table}]
+    tables = same(key) or same("data", "test") or awaiting or [{}]
+    return [table | {"path": str(given)} for table in tables]
 
 
 def refuse_lost_options(
-    given: Sequence[Dataset], key: str, document: Document, file: str, folder: Path
+    given: Sequence[Dataset], key: str, own: Document, final: Document, file: str, folder: Path
 ) -> None:
-    """Whether a new path is coded like the file's own data cannot be guessed: 0 may be cancer."""
-    tables = data_tables(document, "data", "test")
-    listed = {(folder / str(table["path"])).resolve() for table in tables if "path" in table}
+    """Whether a new path is coded like the study's other data cannot be guessed: 0 may be cancer.
+
+    `own` is the file as written, and `final` the file with all overrides.
+    """
+    listed = {_path(table, folder) for table in data_tables(own, "data", "test")}
+    tables = [*data_tables(own, "data", "test"), *data_tables(final, "data", "test")]
     for index, dataset in enumerate(given):
-        if dataset.loader.model_fields_set or (dataset.path and dataset.path.resolve() in listed):
+        if dataset.path is None or dataset.path.resolve() in listed:
             continue
-        for option in type(dataset.loader).model_fields:
-            if any(table.get(option) for table in tables):
-                raise SonoselectError(
-                    f"{file} reads its own data with `{option}`, and does not say how to read "
-                    f"{dataset.path}. Give that a [[{key}]] table in place of --{key}, or pass "
-                    f"--set {key}.{index}.{option}=VALUE."
-                )
+        unsaid = type(dataset.loader).model_fields.keys() - dataset.loader.model_fields_set
+        # A mapping could hold for any file; a sheet's name, say, only for one of its kind.
+        lost = {
+            option
+            for table in tables
+            for option, value in table.items()
+            if option in unsaid and value
+            if isinstance(value, dict) or _path(table, folder).suffix == dataset.path.suffix
+        }
+        if lost:
+            settings = " ".join(f"--set {key}.{index}.{option}=VALUE" for option in sorted(lost))
+            raise SonoselectError(
+                f"{file}: other data is read with `{'` and `'.join(sorted(lost))}`, and nothing "
+                f"says how to read {dataset.path}. Give it a [[{key}]] table in place of --{key}, "
+                f"or pass {settings}; {{}} is a mapping with nothing in it."
+            )
+
+
+def _path(table: Document, folder: Path) -> Path:
+    return (folder / Path(str(table.get("path", "?"))).expanduser()).resolve()
 
 
 def overridden(document: Document, settings: Mapping[str, Any]) -> Document:

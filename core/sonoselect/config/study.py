@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from sonoselect.config.datasets import Dataset, resolve_data
 from sonoselect.config.documents import Document, read_toml, validate
 from sonoselect.config.methods import Plan, plan_methods
-from sonoselect.config.overrides import overridden, refuse_lost_options, table_for
+from sonoselect.config.overrides import overridden, refuse_lost_options, tables_for
 from sonoselect.config.schema import Experiment
 from sonoselect.errors import SonoselectError, suggest
 from sonoselect.registry.catalogue import Registry
@@ -65,7 +65,10 @@ def load_study(
     registry = as_registry(registry)
     own, file, folder = _read(experiment, registry)
     given = {key: listed(paths) for key, paths in (("data", data), ("test", test)) if paths}
-    tables = {key: [table_for(path, key, own, folder) for path in given[key]] for key in given}
+    tables = {
+        key: [table for path in paths for table in tables_for(path, key, own, folder)]
+        for key, paths in given.items()
+    }
     compute = {"compute": {"scheduler" if isinstance(jobs, str) else "jobs": jobs}}
     document = overridden(own | tables, {**(settings or {}), **({} if jobs is None else compute)})
     parsed = validate(Experiment, document, file, folder=folder)
@@ -74,7 +77,7 @@ def load_study(
         for key in ("data", "test")
     }
     for key in given:
-        refuse_lost_options(datasets[key], key, own, file, folder)
+        refuse_lost_options(datasets[key], key, own, document, file, folder)
     plan = plan_methods(document, parsed, registry, file, folder)
     return Study(parsed, datasets["data"], datasets["test"], plan, registry, file, folder)
 

@@ -112,8 +112,10 @@ def _as_displayed(values: Array, header: "Dataset") -> Pixels:
     if header.PhotometricInterpretation == "PALETTE COLOR":
         return to_8_bits(apply_color_lut(values, header)[..., :3])
     bits = int(header.BitsStored)
-    if values.dtype.kind == "i" and values.min() < 0:
-        values = values.astype(np.int32) + (1 << (bits - 1))
+    if values.dtype.kind == "i":
+        # Most signed files count from 0, and filtering may leave a few pixels just below it.
+        signed = np.mean(values < 0) > 0.01
+        values = values.astype(np.int32) + (1 << (bits - 1)) if signed else values.clip(0)
     if header.PhotometricInterpretation != "MONOCHROME1":
         return to_8_bits(values, bits)
     return np.invert(to_8_bits(values, bits))

@@ -51,7 +51,9 @@ def read_volume(path: Path, shape: tuple[int, int], frame: int | None) -> Array:
     if volume.offset is not None and (volume.whole or any(volume.offset)):
         return _uncropped(volume, volume.offset, shape, frame)
     count = volume.voxels.shape[2]
-    return _upright(volume.voxels[..., frame_index(frame, count) if count > 1 else 0], volume)
+    reverse = _is_reversed(volume.steps[2, 2], volume.origin[2], count)
+    slices = volume.voxels[..., ::-1] if reverse else volume.voxels
+    return _upright(slices[..., frame_index(frame, count) if count > 1 else 0], volume)
 
 
 def _check_voxels(sizes: tuple[int, ...]) -> None:
@@ -146,8 +148,10 @@ def _upright(plane: Array, volume: _Volume) -> Array:
     if abs(steps[0, 1] * steps[1, 0]) > 100 * abs(steps[0, 0] * steps[1, 1]):
         plane, steps = plane.T, steps[::-1]
     for axis in (0, 1):
-        step = steps[axis, axis]
-        far_end = volume.origin[axis] + step * (plane.shape[axis] - 1)
-        if step < 0 and abs(far_end) < -step / 2:
+        if _is_reversed(steps[axis, axis], volume.origin[axis], plane.shape[axis]):
             plane = np.flip(plane, axis)
     return plane.T
+
+
+def _is_reversed(step: float, origin: float, count: int) -> bool:
+    return step < 0 and abs(origin + step * (count - 1)) < -step / 2

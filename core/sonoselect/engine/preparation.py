@@ -161,6 +161,8 @@ def start_record(study: Study, bench: Bench) -> Record:
         classes=cohort.classes,
         parameters=flatten(
             {key: resolved[key] for key in ("seed", "protocol", "preprocess", "patients")}
+            | {"classes": list(cohort.classes)}
+            | {"evaluation": experiment.evaluation.model_dump(include={"threshold", "sensitivity"})}
             | {"data": sorted({s.source for s in samples if not s.test})}
         ),
         evaluation=experiment.evaluation,

@@ -51,6 +51,11 @@ def cross_validation(cohort: Cohort, protocol: Protocol, seed: int) -> list[Spli
             tested = np.array(folds) == name
             # A patient seen on two scanners is tested on each, and trained on in neither.
             trained = ~np.isin(groups, groups[tested])
+            if lacking := set(range(len(cohort.classes))) - set(cohort.labels[rows[trained]]):
+                raise SonoselectError(
+                    f'protocol.folds: without the patients of fold "{name}", no '
+                    f"{cohort.classes[min(lacking)]} scan is left to train on. Choose other folds."
+                )
             splits.append(
                 Split("cv", repeat, name, rows[trained], rows[tested], _seed(seed, repeat, number))
             )

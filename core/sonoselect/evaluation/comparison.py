@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sonoselect.cohort.patients import Link, chained, connect, sets_by
 from sonoselect.engine.folder import read_record
 from sonoselect.errors import SonoselectError, some
 from sonoselect.evaluation.pooling import Pool, pools
@@ -40,15 +41,18 @@ def _split(split: str, runs: Sequence[tuple[str, Pool]]) -> list[Compared]:
     first = runs[0][1]
     for name, pool in runs[1:]:
         _require_same_data(runs[0], (name, pool))
-    draws, everyone = (
-        Resamples(first.groups, first.record.evaluation.resamples, split),
-        first.labels >= 0,
-    )
+    orders, links = [], list[Link]()
+    for _, pool in runs:
+        orders.append(order := np.empty_like(pool.rows))
+        order[_by_content(first)] = _by_content(pool)
+        links += chained(sets_by(pool.groups[order].tolist()))
+    # Scans that any run took for one patient are resampled as one.
+    groups = np.unique(connect(len(first.rows), links), return_inverse=True)[1]
+    draws = Resamples(groups, first.record.evaluation.resamples, split)
+    everyone = first.labels >= 0
     aucs: list[dict[str, Draws]] = []
     rows, gaps = [], []
-    for name, pool in runs:
-        order = np.empty_like(pool.rows)
-        order[_by_content(first)] = _by_content(pool)
+    for (name, pool), order in zip(runs, orders, strict=True):
         methods = [method.name for method in pool.record.methods if not method.exploratory]
         aucs.append({})
         for method in methods:

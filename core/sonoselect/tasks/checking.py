@@ -22,6 +22,7 @@ from sonoselect.errors import SonoselectError
 from sonoselect.features.extraction import View
 from sonoselect.features.store import FailedScans
 from sonoselect.files import csv_text, refuse_to_overwrite, write_whole
+from sonoselect.kit.extractor import Extractor
 from sonoselect.models.reference import Appearance
 from sonoselect.registry.catalogue import Registry
 from sonoselect.report.galleries import Card
@@ -133,11 +134,13 @@ def check_data(
     for target in filter(None, (out, sheet, marks)):
         refuse_to_overwrite(Path(target), overwrite, study.inputs())
     cohort = assemble(study, thorough=True)
+    own = [e for each in study.plan.variants for e in each.extractors() if not e.uses_all_cores]
     if not cohort.findings.problems:
-        cohort.findings.problems += _obstacles(study, cohort)
+        cohort.findings.problems += _obstacles(study, cohort, own)
     findings, samples = cohort.findings, cohort.samples
     if len(cohort.used):
-        findings.notes += find_shortcuts(cohort, screening_extractors(study.registry))
+        extractors = screening_extractors(study.registry, () if findings.problems else own)
+        findings.notes += find_shortcuts(cohort, extractors)
     copies = [[samples[row].name for row in rows] for rows in cohort.copies]
     check = DataCheck(
         findings.problems, findings.notes, findings.left_out, copies, _counts(cohort), cohort
@@ -151,23 +154,25 @@ def check_data(
     return check
 
 
-def _obstacles(study: Study, cohort: Cohort) -> Iterator[Problem]:
-    """What sound data can still lack for this experiment's steps, methods and folds."""
+def _obstacles(study: Study, cohort: Cohort, extractors: list[Extractor]) -> Iterator[Problem]:
+    """What sound data can still lack for this experiment's methods, folds and steps."""
     experiment, steps = study.experiment, study.experiment.preprocess.for_pixels()
+    checks = (
+        lambda: bench_for(study, cohort),
+        lambda: cross_validation(cohort, experiment.protocol, experiment.seed),
+    )
+    for check in checks if study.plan.variants else ():
+        try:
+            check()
+        except SonoselectError as error:
+            extractors = []  # They would say the same again, scan by scan.
+            yield Problem(study.file, str(error).removeprefix(f"{study.file}: "))
+    if steps.crop_screen or steps.pixel_size_mm:
+        extractors = extractors or [Appearance()]
     try:
-        if steps.crop_screen or steps.pixel_size_mm:
-            cohort.store.fill(View(Reader(steps, cohort.shows_masks)), [Appearance()], cohort.used)
+        cohort.store.fill(View(Reader(steps, cohort.shows_masks)), extractors, cohort.used)
     except FailedScans as error:
         yield from (Problem(cohort.samples[row].origin, text) for row, text in error.by_row.items())
-    if study.plan.variants:
-        for check in (
-            lambda: bench_for(study, cohort),
-            lambda: cross_validation(cohort, experiment.protocol, experiment.seed),
-        ):
-            try:
-                check()
-            except SonoselectError as error:
-                yield Problem(study.file, str(error).removeprefix(f"{study.file}: "))
 
 
 def _counts(cohort: Cohort) -> Grid:

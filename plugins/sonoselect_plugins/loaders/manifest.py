@@ -101,6 +101,8 @@ class _RowReader:
     def sample(self, row: Row) -> Sample:
         def cell(column: Column) -> str:
             text = row[self.keys.get(column, "")]
+            if re.fullmatch(r"#(REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)|#{3,}", text):
+                raise SonoselectError(f"its {column} is a spreadsheet's error, {text}. Correct it.")
             return "" if is_blank(text) else text
 
         if not cell("image"):
