@@ -1,6 +1,6 @@
 """One side of a race between networks, in a process of its own. It prints seconds as JSON.
 
-python benchmarks/networks.py frozen|efficientnetv2m|vgg16 keras|sonoselect MANIFEST
+python benchmarks/networks.py frozen|efficientnetv2m|vgg16 keras|sonoselect|float32 MANIFEST
 """
 
 import csv
@@ -19,8 +19,8 @@ from sonoselect_plugins.networks.frozen import Activations
 from sonoselect_plugins.networks.runtime import fastest_precision
 from sonoselect_plugins.networks.tuning import Design, tunable
 
-FROZEN_SCANS = 40
-FOLDS, SCANS, BATCH = 3, 16, 8
+FROZEN_SCANS = 160
+FOLDS, SCANS, BATCH = 3, 48, 8
 SIZES = {"frozen": 256, "efficientnetv2m": 256, "vgg16": 224}
 
 
@@ -34,6 +34,8 @@ def frozen(side: str, pictures: Array) -> dict[str, float]:
     """Seconds a scan once warm, and a checksum of the activations."""
     network = BACKBONES["efficientnetv2m"].build(None, 256) if side == "keras" else None
     ours = Activations(network="efficientnetv2m", stages=["last"], pooled=True, region="whole")
+    if side == "float32":
+        ours = ours.model_copy(update={"precision": side})
 
     def forward(batch: Array) -> Array:
         if network is not None:

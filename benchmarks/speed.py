@@ -58,17 +58,20 @@ def one_scan(options: argparse.Namespace) -> Rows:
     yield "a loaded model on one scan, against its extraction", *seconds.values(), ""
 
 
-def _network(job: str, options: argparse.Namespace) -> Iterator[tuple[dict[str, float], float]]:
+def _network(
+    job: str, options: argparse.Namespace, *more: str
+) -> Iterator[tuple[dict[str, float], float]]:
     table = manifest(busbra(options.data))
-    for side in ("keras", "sonoselect"):
+    for side in ("keras", "sonoselect", *more):
         done = timed(sys.executable, HERE / "networks.py", job, side, table)
         yield json.loads(done.output.splitlines()[-1]), done.peak_gb
 
 
 def frozen(options: argparse.Namespace) -> Rows:
-    (theirs, _), (ours, _) = _network("frozen", options)
-    gap = f"activations differ by {abs(ours['mean'] / theirs['mean'] - 1):.0e}"
-    yield "frozen EfficientNetV2M, a scan", theirs["seconds"], ours["seconds"], gap
+    (theirs, _), *sides = _network("frozen", options, "float32")
+    for title, (ours, _) in zip(("a scan", "held to float32"), sides, strict=True):
+        gap = f"activations differ by {abs(ours['mean'] / theirs['mean'] - 1):.0e}"
+        yield f"frozen EfficientNetV2M, {title}", theirs["seconds"], ours["seconds"], gap
 
 
 def tuning(options: argparse.Namespace) -> Rows:
