@@ -146,5 +146,5 @@ def quick(rows: list[dict[str, str]], values: Array) -> Array:
 if __name__ == "__main__":
     job, manifest, out = sys.argv[1:]
     table = list(csv.DictReader(Path(manifest).read_text().splitlines()))
-    found = np.array(Parallel(-1)(map(delayed(features), table)))
+    found = np.nan_to_num(Parallel(-1)(map(delayed(features), table)))
     np.savetxt(out, quick(table, found) if job == "quick" else found, delimiter=",")
