@@ -144,7 +144,7 @@ def _write_files(study: Study, bench: Bench, finished: Run, folder: Path) -> Non
         return reader.prepare(bench.cohort.samples[bench.cohort.used[row]], with_mask=True)
 
     write_whole(folder / "experiment.toml", _experiment_text(study))
-    files = sorted({each.origin for each in study.registry.offers if each.origin.endswith(".py")})
+    files = sorted({each.origin for each in study.registry.offers if each.file})
     if files and not (folder / REGISTRY_FILE).exists():
         write_whole(folder / REGISTRY_FILE, tomli_w.dumps({"format": 1, "plugins": files}))
     write_results(folder, finished.record, finished.summary, read)

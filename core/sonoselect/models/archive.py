@@ -111,7 +111,7 @@ def write_model(path: Path, contents: Contents, registry: Registry) -> None:
 
     def part(component: Component) -> Part:
         offer, fields = registry.offer(component.kind, component.name), type(component).model_fields
-        plugin = Path(offer.origin).name if offer.origin.endswith(".py") else offer.origin
+        plugin = offer.file.name if offer.file else offer.origin
         options = {fields[name].alias or name: carried(value) for name, value in component}
         plugin = f"{plugin} {offer.version}".strip()
         return Part(
@@ -197,7 +197,7 @@ def read_model(path: Path, registry: Registry) -> Contents:
 
 
 def _source(offer: Offer) -> str:
-    return file_digest(Path(offer.origin)) if offer.origin.endswith(".py") else ""
+    return file_digest(offer.file) if offer.file else ""
 
 
 def _damaged(path: Path) -> SonoselectError:

@@ -26,6 +26,11 @@ class Offer:
     origin: str
     version: str
 
+    @property
+    def file(self) -> Path | None:
+        """The plugin, if it is a lone file."""
+        return Path(self.origin) if self.origin.endswith(".py") else None
+
 
 @dataclass(frozen=True)
 class Failure:

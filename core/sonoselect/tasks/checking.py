@@ -127,10 +127,9 @@ def check_data(
     folder for the marker masks that were found.
     """
     study = load_data(paths, settings, registry, jobs)
-    if not study.plan.variants:
-        study = load_data(
-            paths, {"classes": list(LABELS), **(settings or {})}, study.registry, jobs
-        )
+    if not study.plan.variants and "classes" not in (settings or {}):
+        every_class = study.experiment.model_copy(update={"classes": list(LABELS)})
+        study = replace(study, experiment=every_class)
     for target in filter(None, (out, sheet, marks)):
         refuse_to_overwrite(Path(target), overwrite, study.inputs())
     cohort = assemble(study, thorough=True)
