@@ -22,9 +22,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from threadpoolctl import threadpool_limits
 
-from sonoselect.data.duplicates import SIGNATURE_BYTES, find_copies, signature
-from sonoselect.data.marks import find_marks
-from sonoselect.data.screen import scan_area
+from sonoselect.cohort.duplicates import SIGNATURE_BYTES, find_copies, signature
+from sonoselect.io.marks import find_marks
+from sonoselect.io.screen import scan_area
 
 Array = NDArray[Any]
 Pairs = set[frozenset[str]]

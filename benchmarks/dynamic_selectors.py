@@ -144,10 +144,10 @@ def run_deslib(inputs: Inputs) -> dict[str, Result]:
 
 def run_ours(inputs: Inputs) -> dict[str, Result]:
     from sonoselect import Context, Sample, Scan, Scans, Selector, extractor
-    from sonoselect.data.reading import Preprocess, Reader
-    from sonoselect.engine.outputs import select
     from sonoselect.features.extraction import View
     from sonoselect.features.store import FeatureStore
+    from sonoselect.io.reading import Preprocess, Reader
+    from sonoselect.pipeline.outputs import select
     from sonoselect.registry.catalogue import Registry
 
     @extractor(needs_mask=False)

@@ -18,11 +18,11 @@ from harness import afresh
 import sonoselect
 from sonoselect import Array, Sample, Scan, malignancy_auc
 from sonoselect.config.study import load_study
-from sonoselect.engine.folder import RunFolder
-from sonoselect.engine.loop import run_folds
-from sonoselect.engine.preparation import extract, prepare, start_record
-from sonoselect.engine.splits import cross_validation
+from sonoselect.evaluation.cross_validation import run_folds
+from sonoselect.evaluation.folder import RunFolder
+from sonoselect.evaluation.preparation import extract, prepare, start_record
 from sonoselect.evaluation.scoring import summarise
+from sonoselect.evaluation.splits import cross_validation
 from sonoselect_plugins.classifiers.l1_logistic import L1Logistic
 
 WIDTH, SHIFT = 5, 0.65

@@ -10,10 +10,10 @@ from scipy.stats import norm
 
 import sonoselect
 from sonoselect import Context, Scan, malignancy_auc
-from sonoselect.data.reading import Preprocess, Reader
 from sonoselect.features.extraction import View
 from sonoselect.features.scans import Scans, as_sample
 from sonoselect.features.store import FeatureStore
+from sonoselect.io.reading import Preprocess, Reader
 from sonoselect_plugins.classifiers.calibrated_logistic import CalibratedLogistic
 from sonoselect_plugins.extractors.outline import Outline
 from sonoselect_plugins.extractors.tracing import Tracing

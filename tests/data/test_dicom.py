@@ -10,7 +10,7 @@ from pydicom import uid
 from pydicom.dataset import Dataset
 
 from sonoselect import SonoselectError
-from sonoselect.data.pictures import frame_count, is_picture, read_picture
+from sonoselect.io.pictures import frame_count, is_picture, read_picture
 
 EXAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 GREY = np.random.default_rng(0).integers(0, 256, (24, 40), dtype=np.uint8)

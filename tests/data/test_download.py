@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from sonoselect import Download, Registry, SonoselectError, fetch
-from sonoselect.data.download import download
+from sonoselect.io.download import download
 from sonoselect_plugins.loaders.busbra import BusBra
 
 

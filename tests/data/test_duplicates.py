@@ -9,7 +9,7 @@ import pytest
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from sonoselect.data.duplicates import SIGNATURE_BYTES, find_copies, signature
+from sonoselect.cohort.duplicates import SIGNATURE_BYTES, find_copies, signature
 
 
 def field(rng, shape, sigma):

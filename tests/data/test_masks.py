@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from sonoselect import SonoselectError
-from sonoselect.data.masks import read_mask
+from sonoselect.io.masks import read_mask
 
 SHAPE = (96, 128)
 ROWS, COLUMNS = np.indices(SHAPE)

@@ -11,8 +11,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
 from sonoselect import SonoselectError
-from sonoselect.data.masks import read_mask
-from sonoselect.data.pictures import frame_count, read_picture, to_grey
+from sonoselect.io.masks import read_mask
+from sonoselect.io.pictures import frame_count, read_picture, to_grey
 
 GREY = np.random.default_rng(0).integers(0, 256, (24, 40), dtype=np.uint8)
 COLOUR = np.random.default_rng(1).integers(0, 256, (24, 40, 3), dtype=np.uint8)
@@ -146,7 +146,7 @@ def test_bad_files_are_named(tmp_path):
 def test_a_png_needs_no_heavy_library(tmp_path):
     Image.fromarray(GREY).save(path := tmp_path / "a.png")
     code = (
-        "import sys, pathlib; from sonoselect.data import download, masks, pictures, tables;"
+        "import sys, pathlib; from sonoselect.io import download, masks, pictures, tables;"
         "pictures.read_picture(pathlib.Path(sys.argv[1]));"
         "assert not {'pydicom', 'nibabel', 'nrrd', 'openpyxl', 'pooch', 'cv2'} & set(sys.modules)"
     )

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sonoselect import SonoselectError, read_table
-from sonoselect.data import tables
+from sonoselect.io import tables
 
 CLEAN = "image,patient,size\na.png,007,1\nb.png,Zoë,2\n"
 CELLS = [

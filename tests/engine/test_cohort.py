@@ -10,7 +10,7 @@ from studies import cli, experiment, read_rows, synthetic, write_experiment, wri
 
 import sonoselect
 from sonoselect import SonoselectError
-from sonoselect.data.reading import read_raw
+from sonoselect.io.reading import read_raw
 
 
 def test_a_patient_in_training_and_test_data_is_refused_unless_sites_differ():

@@ -5,8 +5,8 @@ from studies import cli, experiment, imported, malignancy, write_experiment
 
 import sonoselect
 from sonoselect import SonoselectError
-from sonoselect.config.documents import parse_setting
 from sonoselect.config.study import load_study
+from sonoselect.io.documents import parse_setting
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from studies import experiment, write_experiment, write_scans
 
 import sonoselect
 from sonoselect import SonoselectError
-from sonoselect.config.documents import parse_setting
 from sonoselect.config.study import load_study
+from sonoselect.io.documents import parse_setting
 
 INVERTED = {"0": "malignant", "1": "benign"}
 

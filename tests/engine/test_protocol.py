@@ -10,8 +10,8 @@ from studies import experiment, malignancy, read_rows, write_rows, write_scans
 
 import sonoselect
 from sonoselect import SonoselectError
-from sonoselect.engine.panel import threshold_for
-from sonoselect.kit.partition import partition
+from sonoselect.base.partition import partition
+from sonoselect.pipeline.pipeline import threshold_for
 
 FLIP = {"benign": "malignant", "malignant": "benign"}
 

@@ -10,9 +10,9 @@ from sklearn import metrics
 from studies import experiment, read_rows, synthetic
 
 import sonoselect
-from sonoselect.engine.spoiling import A_THIRD, Spoil
+from sonoselect.base.scores import weighted_auc
+from sonoselect.evaluation.perturbations import A_THIRD, Spoil
 from sonoselect.evaluation.resampling import Resamples, together
-from sonoselect.kit.scores import weighted_auc
 
 
 @pytest.fixture(scope="module")

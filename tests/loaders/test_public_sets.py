@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from sonoselect import LeftOut, Note, Problem, Sample, SonoselectError
-from sonoselect.data.masks import read_mask
-from sonoselect.data.pictures import read_picture
+from sonoselect.io.masks import read_mask
+from sonoselect.io.pictures import read_picture
 from sonoselect_plugins.loaders.breast import TABLE, Breast
 from sonoselect_plugins.loaders.bus_uclm import BusUclm
 from sonoselect_plugins.loaders.busbra import BusBra

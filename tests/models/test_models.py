@@ -26,7 +26,7 @@ from studies import (
 
 import sonoselect
 from sonoselect import SonoselectError
-from sonoselect.models.states import pack, unpack
+from sonoselect.pipeline.states import pack, unpack
 
 NEW = synthetic(10, seed=1)
 IMAGES, MASKS = [each.image for each in NEW], [each.masks[0] for each in NEW]
@@ -94,7 +94,7 @@ def test_the_contributions_on_the_page_add_up_to_the_logit(model, page):
 
 def test_a_linear_models_contributions_are_its_terms(model):
     from sonoselect.features.store import FeatureStore
-    from sonoselect.models.explanation import explain
+    from sonoselect.reporting.explanation import explain
 
     loaded = sonoselect.load(model)
     member = loaded.panel.members["shape"]

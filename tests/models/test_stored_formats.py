@@ -5,7 +5,7 @@ from studies import ROOT, malignancy
 
 import sonoselect
 from sonoselect.config.study import load_study
-from sonoselect.report.tables import predictions_csv
+from sonoselect.reporting.tables import predictions_csv
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from studies import cli, malignancy, read_rows, write_rows
 
 import sonoselect
 from sonoselect import Scan
-from sonoselect.checks.kinds import Trial
-from sonoselect.checks.phantoms import phantoms
-from sonoselect.models.states import pack, unpack
+from sonoselect.commands.checks.kinds import Trial
+from sonoselect.commands.checks.phantoms import phantoms
+from sonoselect.pipeline.states import pack, unpack
 from sonoselect_plugins.classifiers.vgg16_multitask import Vgg16Multitask, birads_target
 from sonoselect_plugins.networks.framing import Augment
 from sonoselect_plugins.networks.frozen import Activations

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from sonoselect import Context, Sample, Scans, Selector, extractor
-from sonoselect.config.documents import read_toml
-from sonoselect.data.reading import Preprocess, Reader
-from sonoselect.engine.outputs import select
 from sonoselect.features.extraction import View
 from sonoselect.features.store import FeatureStore
+from sonoselect.io.documents import read_toml
+from sonoselect.io.reading import Preprocess, Reader
+from sonoselect.pipeline.outputs import select
 from sonoselect.registry.catalogue import Registry
 
 DYNAMIC = ("ola", "lca", "mcb", "knora-u", "knora-e", "meta-des")

@@ -7,9 +7,9 @@ import sys
 
 import typer
 
+from sonoselect.base.errors import SonoselectError
 from sonoselect.cli import data, experiments, models, plugins
 from sonoselect.cli.options import new_app
-from sonoselect.errors import SonoselectError
 
 
 def application() -> typer.Typer:

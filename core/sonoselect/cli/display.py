@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sonoselect.base.errors import some
+from sonoselect.base.samples import LeftOut
 from sonoselect.cohort.patients import sets_by
-from sonoselect.data.samples import LeftOut
-from sonoselect.errors import some
 from sonoselect.registry.catalogue import Registry
 from sonoselect.registry.hooks import hookimpl
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
     from sonoselect.evaluation.summary import Summary
-    from sonoselect.report.tables import Grid
+    from sonoselect.reporting.tables import Grid
 
 LOG_SECONDS = 15
 
@@ -51,7 +51,7 @@ def show_findings(notes: Sequence[str], left_out: Sequence[LeftOut]) -> None:
 
 
 def show_summary(summary: "Summary") -> None:
-    from sonoselect.report.tables import SPLITS, leaderboard
+    from sonoselect.reporting.tables import SPLITS, leaderboard
 
     show_findings(summary.notes, summary.left_out)
     for name, split in summary.splits.items():

@@ -65,7 +65,7 @@ def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
 def compare(folders: Annotated[list[Path], Argument(help="Finished runs' folders.")]) -> None:
     """Set finished runs side by side, with paired differences from the first."""
     from sonoselect.cli.display import say, show_grid
-    from sonoselect.report.tables import SPLITS, Grid
+    from sonoselect.reporting.tables import SPLITS, Grid
 
     rows = sonoselect.compare(*folders)
     for split in dict.fromkeys(row.split for row in rows):

@@ -34,6 +34,6 @@ def new_app(help: str | None = None) -> typer.Typer:
 
 
 def parsed(settings: list[str] | None) -> dict[str, Any]:
-    from sonoselect.config.documents import parse_setting
+    from sonoselect.io.documents import parse_setting
 
     return dict(map(parse_setting, settings or ()))

@@ -6,7 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from sonoselect.arrays import Floats, Ints, Mask
+from sonoselect.base.arrays import Floats, Ints, Mask
+from sonoselect.base.errors import some
+from sonoselect.base.samples import LeftOut, Problem, Sample
+from sonoselect.cohort.image_statistics import MARKS, survey
 from sonoselect.cohort.loading import Findings, load_samples
 from sonoselect.cohort.patients import (
     chained,
@@ -16,10 +19,7 @@ from sonoselect.cohort.patients import (
     same_patient,
     sets_by,
 )
-from sonoselect.cohort.survey import MARKS, survey
 from sonoselect.config.study import Study
-from sonoselect.data.samples import LeftOut, Problem, Sample
-from sonoselect.errors import some
 from sonoselect.features.store import FeatureStore
 
 

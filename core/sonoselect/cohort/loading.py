@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from sonoselect.base.errors import PluginError, SonoselectError, blame, some
+from sonoselect.base.samples import BIRADS, LABELS, LeftOut, Note, Problem, Sample
 from sonoselect.config.datasets import Dataset
-from sonoselect.data.samples import BIRADS, LABELS, LeftOut, Note, Problem, Sample
-from sonoselect.errors import PluginError, SonoselectError, blame, some
 
 PROBLEMS_SHOWN = 20
 

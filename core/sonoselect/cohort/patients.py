@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from sonoselect.arrays import Ints
-from sonoselect.data.samples import Sample
-from sonoselect.errors import some
+from sonoselect.base.arrays import Ints
+from sonoselect.base.errors import some
+from sonoselect.base.samples import Sample
 
 Link = tuple[int, int]
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sonoselect.arrays import Floats, Ints, Mask
+from sonoselect.base.arrays import Floats, Ints, Mask
+from sonoselect.base.extractor import Extractor
+from sonoselect.base.scores import weighted_auc
 from sonoselect.cohort.assembly import Cohort
+from sonoselect.cohort.image_statistics import MARKS
 from sonoselect.cohort.patients import sets_by
-from sonoselect.cohort.survey import MARKS
-from sonoselect.data.reading import Preprocess, Reader
 from sonoselect.features.extraction import View
 from sonoselect.features.store import FailedScans
-from sonoselect.kit.extractor import Extractor
-from sonoselect.kit.scores import weighted_auc
+from sonoselect.io.reading import Preprocess, Reader
 
 # A real sign of cancer can reach 0.93 by itself. A picture's size or origin should tell nothing.
 FEATURE_AUC, CIRCUMSTANCE_AUC = 0.98, 0.9

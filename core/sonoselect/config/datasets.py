@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sonoselect.config.documents import Document, validate
+from sonoselect.base.errors import SonoselectError, blame
+from sonoselect.base.loader import Loader
 from sonoselect.config.schema import Data
-from sonoselect.errors import SonoselectError, blame
-from sonoselect.kit.loader import Loader
+from sonoselect.io.documents import Document, validate
 from sonoselect.registry.catalogue import Registry
 
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sonoselect.config.documents import Document, flatten, validate, with_settings
+from sonoselect.base.component import Component
+from sonoselect.base.errors import PluginError, SonoselectError, blame, suggest
+from sonoselect.base.extractor import Extractor
+from sonoselect.base.method import Classifier, Method, Selector
 from sonoselect.config.schema import Experiment, Use
-from sonoselect.data.reading import Preprocess
-from sonoselect.errors import PluginError, SonoselectError, blame, suggest
-from sonoselect.kit.component import Component
-from sonoselect.kit.extractor import Extractor
-from sonoselect.kit.method import Classifier, Method, Selector
+from sonoselect.io.documents import Document, flatten, validate, with_settings
+from sonoselect.io.reading import Preprocess
 from sonoselect.registry.catalogue import Registry
 
 C = TypeVar("C", bound=Component)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from sonoselect.base.errors import SonoselectError
 from sonoselect.config.datasets import Dataset
-from sonoselect.config.documents import Document, flatten, with_settings
-from sonoselect.errors import SonoselectError
+from sonoselect.io.documents import Document, flatten, with_settings
 
 
 def data_tables(document: Document, *keys: str) -> list[Document]:

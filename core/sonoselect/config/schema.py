@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator
 
-from sonoselect.data.reading import Preprocess
-from sonoselect.data.samples import LABELS, Label
-from sonoselect.kit.component import Options
+from sonoselect.base.component import Options
+from sonoselect.base.samples import LABELS, Label
+from sonoselect.io.reading import Preprocess
 
 FORMAT = 1
 ORACLE, CHANCE_ORACLE, RADIOLOGISTS = "oracle", "chance-oracle", "radiologists"

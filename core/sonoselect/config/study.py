@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from sonoselect.base.errors import SonoselectError, suggest
+from sonoselect.base.workers import Jobs
 from sonoselect.config.datasets import Dataset, resolve_data
-from sonoselect.config.documents import Document, read_toml, validate
 from sonoselect.config.methods import Plan, plan_methods
 from sonoselect.config.overrides import overridden, refuse_lost_options, tables_for
 from sonoselect.config.schema import Experiment
-from sonoselect.errors import SonoselectError, suggest
+from sonoselect.io.documents import Document, read_toml, validate
 from sonoselect.registry.catalogue import Registry
 from sonoselect.registry.sources import REGISTRY_FILE
-from sonoselect.workers import Jobs
 
 PathLike = str | Path
 P = TypeVar("P", bound=PathLike)

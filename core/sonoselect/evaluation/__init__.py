@@ -1,1 +1,1 @@
-"""Metrics, intervals and diagnostics. Only this package reads test labels."""
+"""Cross-validation, its record, and the statistics of that record."""

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from sonoselect.arrays import Floats
-from sonoselect.engine.spoiling import A_THIRD
+from sonoselect.base.arrays import Floats
+from sonoselect.evaluation.perturbations import A_THIRD
 from sonoselect.evaluation.pooling import Column, Pool
 from sonoselect.evaluation.resampling import Draws, Resamples
 from sonoselect.evaluation.summary import Robustness, Subgroup

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from sonoselect.base.errors import SonoselectError, some
 from sonoselect.cohort.patients import Link, chained, connect, sets_by
-from sonoselect.engine.folder import read_record
-from sonoselect.errors import SonoselectError, some
+from sonoselect.evaluation.folder import read_record
 from sonoselect.evaluation.pooling import Pool, pools
 from sonoselect.evaluation.resampling import Draws, Resamples, together
 from sonoselect.evaluation.summary import Estimate

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sonoselect.arrays import Floats, Mask
+from sonoselect.base.arrays import Floats, Mask
 from sonoselect.cohort.patients import sets_by
 from sonoselect.config.schema import RADIOLOGISTS
 from sonoselect.evaluation.pooling import Column, Pool, pick

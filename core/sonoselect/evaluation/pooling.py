@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from sonoselect.arrays import Array, Floats, Ints, Mask
+from sonoselect.base.arrays import Array, Floats, Ints, Mask
+from sonoselect.base.samples import BIRADS
+from sonoselect.base.scores import classifier_errors
 from sonoselect.config.schema import CHANCE_ORACLE, ORACLE, RADIOLOGISTS
-from sonoselect.data.samples import BIRADS
-from sonoselect.engine.record import Answer, FoldRecord, Record, SampleRecord
-from sonoselect.kit.scores import classifier_errors
+from sonoselect.evaluation.record import Answer, FoldRecord, Record, SampleRecord
 
 SUSPICIOUS = BIRADS.index("4")
 # A plain 4 spans 4a to 4c, so it ranks with 4b. 0 means that no assessment was made.

@@ -7,9 +7,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from sonoselect.arrays import Array, Floats, Ints, Mask
+from sonoselect.base.arrays import Array, Floats, Ints, Mask
+from sonoselect.base.scores import weighted_auc
 from sonoselect.evaluation.summary import Estimate
-from sonoselect.kit.scores import weighted_auc
 
 LEVEL = 0.95
 Z = NormalDist().inv_cdf((1 + LEVEL) / 2)

@@ -6,11 +6,11 @@ from collections import Counter
 import numpy as np
 
 from sonoselect.cohort.patients import sets_by
-from sonoselect.engine.record import FoldRecord, Record
 from sonoselect.evaluation import breakdowns
 from sonoselect.evaluation.differences import differences, verdict
 from sonoselect.evaluation.metrics import method_metrics
 from sonoselect.evaluation.pooling import Pool, pools
+from sonoselect.evaluation.record import FoldRecord, Record
 from sonoselect.evaluation.resampling import Draws, Resamples
 from sonoselect.evaluation.summary import CohortRow, Estimate, MethodSummary, SplitSummary, Summary
 

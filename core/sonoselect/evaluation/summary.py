@@ -4,7 +4,7 @@ import math
 
 from pydantic import BaseModel, ConfigDict
 
-from sonoselect.data.samples import LeftOut
+from sonoselect.base.samples import LeftOut
 
 FORMAT = 1
 

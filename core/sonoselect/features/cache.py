@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from sonoselect.arrays import Array
+from sonoselect.base.arrays import Array
 
 PARTS = {"features": "sqlite|sqlite-journal", "networks": "xml|bin|digest|lock"}
 KEYS_PER_QUERY = 500

@@ -6,12 +6,12 @@ from typing import Protocol
 
 import numpy as np
 
-from sonoselect.arrays import Array
-from sonoselect.data.samples import Sample, Scan
-from sonoselect.errors import PluginError, SonoselectError, blame, some, suggest
+from sonoselect.base.arrays import Array
+from sonoselect.base.errors import PluginError, SonoselectError, blame, some, suggest
+from sonoselect.base.extractor import Extracted, Extractor, Perturbation
+from sonoselect.base.samples import Sample, Scan
 from sonoselect.features.cache import Entry
-from sonoselect.features.fingerprint import digest
-from sonoselect.kit.extractor import Extracted, Extractor, Perturbation
+from sonoselect.io.digests import digest
 
 NO_MASK = "needs a mask, and this scan has none or an empty one. Give it one."
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from sonoselect.arrays import Array, Floats, Ints, Mask
-from sonoselect.data.samples import Sample, Scan
-from sonoselect.errors import PluginError
+from sonoselect.base.arrays import Array, Floats, Ints, Mask
+from sonoselect.base.errors import PluginError
+from sonoselect.base.extractor import Extractor, Perturbation
+from sonoselect.base.samples import Sample, Scan
 from sonoselect.features.extraction import View
 from sonoselect.features.store import FeatureStore, Table
-from sonoselect.kit.extractor import Extractor, Perturbation
 
 
 @dataclass(frozen=True, eq=False)

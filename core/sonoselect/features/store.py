@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from sonoselect.arrays import Array, Ints, Mask
-from sonoselect.data.samples import Sample
-from sonoselect.errors import PluginError, SonoselectError, some
+from sonoselect.base.arrays import Array, Ints, Mask
+from sonoselect.base.errors import PluginError, SonoselectError, some
+from sonoselect.base.extractor import Extractor
+from sonoselect.base.samples import Sample
+from sonoselect.base.workers import Jobs, alone, spread
 from sonoselect.features.cache import Entry, Shelf
 from sonoselect.features.extraction import Job, View, extract_jobs
-from sonoselect.features.fingerprint import digest, options_digest, reading_digest, sample_digest
-from sonoselect.kit.extractor import Extractor
-from sonoselect.workers import Jobs, alone, spread
+from sonoselect.io.digests import digest, options_digest, reading_digest, sample_digest
 
 BATCH = 32
 Progress = Callable[[str, int, int], None]

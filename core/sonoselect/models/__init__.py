@@ -1,1 +1,1 @@
-"""Trained models: fitting, saving, applying, explaining and serving them."""
+"""The loader that MLflow imports. Each logged model stores the name of its module."""

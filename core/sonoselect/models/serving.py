@@ -8,9 +8,9 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from sonoselect.errors import SonoselectError
-from sonoselect.models.applying import answer_columns
-from sonoselect.models.model import Model, load
+from sonoselect.base.errors import SonoselectError
+from sonoselect.commands.predict import answer_columns
+from sonoselect.pipeline.model import Model, load
 
 MAX_ROWS = 1000
 

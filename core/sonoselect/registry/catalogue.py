@@ -9,9 +9,9 @@ from typing import Any, TypeVar, cast
 
 import pluggy
 
-from sonoselect.errors import PluginError, SonoselectError, describe, suggest
-from sonoselect.features.fingerprint import pin_code
-from sonoselect.kit.component import Component
+from sonoselect.base.component import Component
+from sonoselect.base.errors import PluginError, SonoselectError, describe, suggest
+from sonoselect.io.digests import pin_code
 from sonoselect.registry import hooks, sources
 
 KINDS = ("loader", "extractor", "classifier", "selector")

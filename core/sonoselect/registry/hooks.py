@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from sonoselect.engine.record import FoldRecord, Record
-    from sonoselect.engine.runner import Run
-    from sonoselect.kit.extractor import Extractor
-    from sonoselect.kit.loader import Loader
-    from sonoselect.kit.method import Classifier, Selector
+    from sonoselect.base.extractor import Extractor
+    from sonoselect.base.loader import Loader
+    from sonoselect.base.method import Classifier, Selector
+    from sonoselect.commands.run import Run
+    from sonoselect.evaluation.record import FoldRecord, Record
 
 hookspec = pluggy.HookspecMarker("sonoselect")
 hookimpl = pluggy.HookimplMarker("sonoselect")

@@ -12,9 +12,9 @@ from typing import Literal
 
 import cloudpickle
 
-from sonoselect.config.documents import read_toml, validate
-from sonoselect.errors import SonoselectError
-from sonoselect.kit.component import Options
+from sonoselect.base.component import Options
+from sonoselect.base.errors import SonoselectError
+from sonoselect.io.documents import read_toml, validate
 
 REGISTRY_FILE = "registry.toml"
 HELPER = "__sonoselect_helper__"

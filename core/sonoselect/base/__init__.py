@@ -1,0 +1,1 @@
+"""The records, errors and base classes that plugins are written against."""

@@ -1,0 +1,113 @@
+"""Running the checks on one component."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sonoselect.base.component import Component
+from sonoselect.base.errors import PluginError, SonoselectError, describe
+from sonoselect.base.extractor import Extractor
+from sonoselect.base.loader import Loader
+from sonoselect.base.method import Method
+from sonoselect.base.samples import Sample
+from sonoselect.cohort.loading import Findings, load_samples
+from sonoselect.commands.checks import kinds
+from sonoselect.commands.checks.contracts import Check
+from sonoselect.commands.checks.phantoms import FEATURES, PhantomFeatures, phantoms
+from sonoselect.config.study import PathLike, as_registry, load_data
+from sonoselect.io.documents import validate, with_settings
+from sonoselect.registry.catalogue import Registry
+
+Checkable = str | Component | type[Component]
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """`fault` says what to fix, and is empty if the check passed."""
+
+    name: str
+    fault: str = ""
+    skipped: bool = False
+
+
+def plugin_checks(
+    component: Checkable,
+    *,
+    options: Mapping[str, Any] | None = None,
+    data: PathLike | None = None,
+    registry: Registry | PathLike | None = None,
+) -> list[CheckResult]:
+    """Check a component, by name, class or object, on generated scans or on `data`."""
+    registry = as_registry(registry)
+    built = _built(component, dict(options or {}), registry)
+    checks = _checks(built, Path(data) if data else None, registry)
+    results: list[CheckResult] = []
+    while True:
+        name, check = "it runs and gives valid results", None
+        try:
+            if (step := next(checks, None)) is None:
+                return results
+            name, check = step
+            if check is not None:
+                check()
+            results.append(CheckResult(name, skipped=check is None))
+        except SonoselectError as error:
+            results.append(CheckResult(name, str(error).partition("\n")[0]))
+        except Exception as error:
+            results.append(CheckResult(name, describe(error)))
+
+
+def check_plugin(
+    component: Checkable,
+    *,
+    options: Mapping[str, Any] | None = None,
+    data: PathLike | None = None,
+    registry: Registry | PathLike | None = None,
+) -> list[CheckResult]:
+    """`plugin_checks` for a test: it raises `PluginError` with every fault."""
+    results = plugin_checks(component, options=options, data=data, registry=registry)
+    if faults := [f"{each.name}: {each.fault}" for each in results if each.fault]:
+        raise PluginError("\n".join(faults))
+    return results
+
+
+def _built(component: Checkable, options: dict[str, Any], registry: Registry) -> Component:
+    if isinstance(component, Component):
+        return component
+    kind = registry.offer(None, component).component if isinstance(component, str) else component
+    if (field := kind.model_fields.get("features")) and field.is_required():
+        options.setdefault("features", [FEATURES])
+    fields = kind.model_fields.items()
+    options = {f.alias or name: f.examples[0] for name, f in fields if f.examples} | options
+    try:
+        return validate(kind, with_settings({}, options), f'{kind.kind} "{kind.name}"')
+    except SonoselectError as error:
+        raise SonoselectError(f"{error} Options are given as --set KEY=VALUE.") from error
+
+
+def _checks(component: Component, data: Path | None, registry: Registry) -> Iterator[Check]:
+    if isinstance(component, Loader):
+        yield from kinds.loader_checks(component, data or component.example())
+    elif isinstance(component, Extractor):
+        yield from kinds.extractor_checks(component, _samples(data, registry, [component]))
+    elif isinstance(component, Method):
+        named = {
+            need: PhantomFeatures()
+            if need == FEATURES
+            else validate(registry.find(Extractor, need), {}, need)
+            for need in component.needs()
+            if isinstance(need, str)
+        }
+        samples = _samples(data, registry, list(named.values()))
+        yield from kinds.method_checks(kinds.Trial(component, samples, named))
+
+
+def _samples(data: Path | None, registry: Registry, extractors: list[Extractor]) -> list[Sample]:
+    if data is None:
+        columns = [name for extractor in extractors for name in extractor.needs_columns()]
+        numbered = enumerate(phantoms(), 40)
+        return [replace(s, columns=dict.fromkeys(columns, str(n))) for n, s in numbered]
+    samples, _ = load_samples(load_data([data], None, registry, 1).data, findings := Findings())
+    findings.stop_on_problems()
+    return [sample for sample in samples if sample.label != "normal"]

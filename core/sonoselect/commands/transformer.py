@@ -1,0 +1,69 @@
+"""Extractors in a scikit-learn pipeline."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from sonoselect.base.arrays import Array, Floats
+from sonoselect.base.errors import SonoselectError
+from sonoselect.base.extractor import Extractor
+from sonoselect.base.samples import Sample, Scan
+from sonoselect.config.study import as_registry
+from sonoselect.features.extraction import View
+from sonoselect.features.scans import Features, Scans, as_sample, as_source
+from sonoselect.features.store import FeatureStore
+from sonoselect.io.documents import validate
+from sonoselect.io.reading import Preprocess, Reader
+
+
+class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """An extractor, by name with its `options` or as an object, as a scikit-learn transformer.
+
+    Its input is a list of `(image, mask)` pairs or of `Scan`s. It learns nothing from `fit`.
+    """
+
+    def __init__(
+        self, extractor: str | Extractor, options: Mapping[str, Any] | None = None
+    ) -> None:
+        self.extractor, self.options = extractor, options
+
+    def fit(self, scans: Any, labels: Any = None) -> "Transformer":
+        extractor = self.extractor
+        if isinstance(extractor, str):
+            kind = as_registry(None).find(Extractor, extractor)
+            extractor = validate(kind, self.options or {}, extractor)
+        self.extractor_ = extractor
+        self.names_ = self._features(list(scans)[:1]).names
+        return self
+
+    def fit_transform(self, scans: Iterable[Any], labels: Any = None) -> Floats:
+        scans = list(scans)
+        return self.fit(scans).transform(scans)
+
+    def transform(self, scans: Iterable[Any]) -> Floats:
+        if not hasattr(self, "extractor_"):
+            raise NotFittedError("Call fit first.")
+        return self._features(scans).values
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array(self.names_, object)
+
+    def _features(self, scans: Iterable[Any]) -> Features:
+        samples = [
+            as_sample(each)
+            if isinstance(each, Scan)
+            else Sample(
+                name=str(n),
+                image=as_source(each[0]),
+                masks=() if each[1] is None else (as_source(each[1]),),
+            )
+            for n, each in enumerate(scans)
+        ]
+        if not samples:
+            raise SonoselectError("no scans. If they came from `zip`, make a list of it first.")
+        view, rows = View(Reader(Preprocess())), np.arange(len(samples))
+        batch = Scans(FeatureStore(samples, jobs=1), view, rows, lambda _: self.extractor_)
+        return batch.features(self.extractor_)

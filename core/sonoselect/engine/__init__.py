@@ -1,1 +1,0 @@
-"""Splits, the fold loop and the run folder."""

@@ -1,0 +1,99 @@
+"""The cells of a table as labels, BI-RADS categories and numbers."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
+
+from sonoselect.base.errors import SonoselectError
+from sonoselect.base.samples import BIRADS, Label
+
+_BLANKS = frozenset(
+    ("", "-", "\N{EN DASH}", "\N{EM DASH}", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null")
+) | {"none", "unknown", "not available", "not applicable"}
+_LABELS: dict[str, Label] = {
+    **dict.fromkeys(("normal", "n"), "normal"),
+    **dict.fromkeys(("benign", "b", "0"), "benign"),
+    **dict.fromkeys(("malignant", "malign", "m", "1"), "malignant"),
+}
+_ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5", "vi": "6"}
+
+
+def is_blank(text: str) -> bool:
+    """Whether a cell is empty or says so, like NA."""
+    return _plain(text) in _BLANKS
+
+
+def parse_label(text: str, words: Mapping[str, Label] | None = None) -> Label | None:
+    """A label, or None for a blank. `words` are the user's own, and come first.
+
+    >>> parse_label("Malignant"), parse_label("B"), parse_label("2", {"2": "malignant"})
+    ('malignant', 'benign', 'malignant')
+    """
+    text = " ".join(text.split())
+    word = _plain(text)
+    own = {_plain(key): label for key, label in (words or {}).items()}
+    if word in own:
+        return own[word]
+    if word in _BLANKS:
+        return None
+    # Beside other numbers, 0 and 1 could mean anything.
+    other_numbers = any(key.isdigit() and _LABELS.get(key) != own[key] for key in own)
+    if word in _LABELS and not (word.isdigit() and other_numbers):
+        return _LABELS[word]
+    if word.lstrip("-").isdigit():
+        raise SonoselectError(
+            f'the label "{text}" is ambiguous: numbers other than 0 (benign) and 1 (malignant) '
+            "have no agreed meaning. Write the words, or give every number its meaning under "
+            '[[data]], as in labels = { 1 = "benign", 2 = "malignant" }.'
+        )
+    raise SonoselectError(
+        f'"{text}" is not a label. Write benign, malignant or normal, or give its meaning under '
+        f'[[data]], as in labels = {{ "{text}" = "benign" }}.'
+    )
+
+
+def parse_birads(text: str) -> str | None:
+    """One of `BIRADS`, or None for a blank.
+
+    >>> parse_birads("BI-RADS 4A"), parse_birads("4.0")
+    ('4a', '4')
+    """
+    if is_blank(text):
+        return None
+    word = re.sub(r"^(bi\W?rads|br)?\W*(us|category|cat)?[\s:._-]*(?=\w)", "", _plain(text))
+    found = re.fullmatch(r"(\d|[iv]+)(?:[.,]0+)?[\s._-]?\(?([abc]?)\)?", word)
+    category = _ROMAN.get(found[1], found[1]) + found[2] if found else ""
+    if category not in BIRADS or text.lstrip().startswith(("-", "<", ">", "≤", "≥")):
+        raise SonoselectError(
+            f'"{text}" is not a BI-RADS category. Write one of {", ".join(BIRADS)}, or nothing.'
+        )
+    return category
+
+
+def parse_number(text: str) -> float | None:
+    """A finite number with a decimal point or comma, or None for a blank.
+
+    >>> parse_number("0,075"), parse_number("7.5E-2")
+    (0.075, 0.075)
+    """
+    if is_blank(text):
+        return None
+    word = unicodedata.normalize("NFKC", text).strip().replace("\N{MINUS SIGN}", "-")
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", word):
+        raise SonoselectError(
+            f'"{text}" is ambiguous: its comma may mark decimals or thousands. '
+            f"Write {word.replace(',', '.')} or {word.replace(',', '')}."
+        )
+    is_number = re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", word)
+    if not is_number or not math.isfinite(number := float(word.replace(",", "."))):
+        raise SonoselectError(
+            f'"{text}" is not a number. Write it like 0.075, with no unit or thousands separator.'
+        )
+    return number
+
+
+def _plain(text: str) -> str:
+    """In lower case with single spaces, and 1.0 as 1."""
+    word = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", word)

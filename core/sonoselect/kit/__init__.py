@@ -1,1 +1,0 @@
-"""The base classes and records that plugins are written against."""

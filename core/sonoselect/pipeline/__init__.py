@@ -1,0 +1,1 @@
+"""Fitting, applying, saving and loading a pipeline."""

@@ -1,0 +1,109 @@
+"""Fitted models as bytes that hold no code: skops, and Keras's own format in safe mode."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from sonoselect.base.errors import PluginError, SonoselectError, some
+
+STATE, KERAS = "state.skops", "keras model"
+
+# What scikit-learn's own classifiers hold and skops does not trust by itself. A file's own list
+# of types is never trusted.
+TRUSTED = frozenset(
+    [
+        f"sklearn.{name}"
+        for name in (
+            "_loss._loss.CyExponentialLoss",
+            "_loss._loss.CyHalfBinomialLoss",
+            "_loss._loss.CyHalfMultinomialLoss",
+            "calibration._CalibratedClassifier",
+            "calibration._SigmoidCalibration",
+            "calibration._TemperatureScaling",
+            "ensemble._hist_gradient_boosting.binning._BinMapper",
+            "ensemble._hist_gradient_boosting.predictor.TreePredictor",
+            "feature_selection._mutual_info.mutual_info_classif",
+            "feature_selection._univariate_selection.chi2",
+            "feature_selection._univariate_selection.f_classif",
+            "gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
+            *(f"gaussian_process.kernels.{k}" for k in ("ConstantKernel", "Product", "RBF", "Sum")),
+            *(f"metrics._dist_metrics.{k}Distance64" for k in ("Chebyshev", "Euclidean")),
+            *(f"metrics._dist_metrics.{k}Distance64" for k in ("Manhattan", "Minkowski")),
+            *(f"metrics._scorer._{k}Scorer" for k in ("", "Passthrough")),
+            *(f"metrics._classification.{k}" for k in ("accuracy_score", "log_loss")),
+            "metrics._ranking.roc_auc_score",
+            *(f"model_selection._split.{k}" for k in ("KFold", "StratifiedKFold")),
+            "neighbors._ball_tree.BallTree",
+            "neighbors._kd_tree.KDTree",
+            "neural_network._stochastic_optimizers.AdamOptimizer",
+            "neural_network._stochastic_optimizers.SGDOptimizer",
+            "tree._tree.Tree",
+            "utils._bunch.Bunch",
+        )
+    ]
+    + ["numpy.dtype"]
+)
+
+
+def pack(model: Any) -> dict[str, bytes]:
+    """Files by name. It refuses now whatever could not be loaded later."""
+    from skops import io
+
+    files: dict[str, bytes] = {}
+
+    def set_aside(value: Any) -> Any:
+        if not ((keras := sys.modules.get("keras")) and isinstance(value, keras.Model)):
+            return value
+        with tempfile.TemporaryDirectory() as folder:
+            value.save(path := Path(folder, f"{len(files)}.keras"))
+            files[path.name] = path.read_bytes()
+        return {KERAS: path.name}
+
+    remedy = (
+        "Return from `fit` only dicts, lists, numbers, text, arrays, and scikit-learn's or "
+        "Keras's own models."
+    )
+    try:
+        state = io.dumps(_mapped(model, set_aside))
+    except Exception as error:
+        raise PluginError(f"its model cannot be saved ({error}). {remedy}") from error
+    if foreign := sorted(set(io.get_untrusted_types(data=state)) - TRUSTED):
+        raise PluginError(
+            f"its model holds {some(foreign)}, which cannot be loaded safely. {remedy}"
+        )
+    return files | {STATE: state}
+
+
+def unpack(files: Mapping[str, bytes]) -> Any:
+    from skops import io
+    from skops.io.exceptions import UntrustedTypesFoundException
+
+    def restore(value: Any) -> Any:
+        if not (type(value) is dict and list(value) == [KERAS]):
+            return value
+        import keras
+
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "model.keras")).write_bytes(files[value[KERAS]])
+            return keras.saving.load_model(path, compile=False, safe_mode=True)
+
+    try:
+        return _mapped(io.loads(files[STATE], trusted=list(TRUSTED)), restore)
+    except UntrustedTypesFoundException as error:
+        foreign = sorted(set(io.get_untrusted_types(data=files[STATE])) - TRUSTED)
+        raise SonoselectError(
+            f"it holds {some(foreign)}, which sonoselect never saves and will not load. Get the "
+            "model again from someone you trust."
+        ) from error
+
+
+def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+    if (changed := change(value)) is not value:
+        return changed
+    if type(value) is dict:
+        return {key: _mapped(item, change) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_mapped(item, change) for item in value)
+    return value

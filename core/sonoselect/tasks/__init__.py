@@ -1,1 +1,0 @@
-"""Jobs beside an experiment: checking and fetching data, and exporting features."""
