@@ -15,8 +15,8 @@ import numpy as np
 
 import sonoselect
 from sonoselect import Context, Floats, Ints, Scans, Selection, Selector, classifier_errors
-from sonoselect_plugins.signs import learning
-from sonoselect_plugins.signs.redrawing import Redraw
+from sonoselect_plugins.descriptors.redrawing import Redraw
+from sonoselect_plugins.regression.ranks import fit_ranks, normal_scores
 
 A_THIRD = "a third of outlines spoiled"
 COMPONENTS = 32
@@ -64,7 +64,7 @@ class Competence(Selector):
         reduction = PCA(COMPONENTS, whiten=True, iterated_power=2, random_state=context.seed)
         model = {
             "network": make_pipeline(StandardScaler(), reduction).fit(scans.tensor("dinov2")),
-            "ranks": learning.fit_ranks(scans.tensor("tracing")),
+            "ranks": fit_ranks(scans.tensor("tracing")),
         }
         copies = scans.perturbed(Redraw(rescan=True))
         views = [(scans, probabilities), (copies, context.out_of_sample(copies))]
@@ -110,7 +110,7 @@ class Competence(Selector):
 
 
 def _inputs(model: Any, scans: Scans, view: Scans, probabilities: Floats) -> Floats:
-    cues = learning.ranked(model["ranks"], view.tensor("tracing"))
+    cues = normal_scores(model["ranks"], view.tensor("tracing"))
     network = model["network"].transform(scans.tensor("dinov2"))
     said = 4 * probabilities[:, :, 1] - 2
     return np.hstack([np.ones((len(scans), 1)), said, said**2, cues, cues**2, network])

@@ -7,7 +7,7 @@ from scipy.special import erf, softmax
 
 from sonoselect import Scan, SonoselectError
 from sonoselect_plugins.extractors.dinov2 import Dinov2, framed
-from sonoselect_plugins.signs.transformer import Transformer
+from sonoselect_plugins.networks.transformer import Transformer
 
 WIDTH, GRID, DEPTH = 128, 4, 2
 PROJECTION = "embeddings.patch_embeddings.projection"

@@ -17,10 +17,11 @@ from sonoselect.io.reading import Preprocess, Reader
 from sonoselect_plugins.classifiers.calibrated_logistic import CalibratedLogistic
 from sonoselect_plugins.extractors.outline import Outline
 from sonoselect_plugins.extractors.tracing import Tracing
+from sonoselect_plugins.regression.kernel_ridge import left_out
+from sonoselect_plugins.regression.ranks import fit_ranks, normal_scores
+from sonoselect_plugins.regression.targets import soft_targets
 from sonoselect_plugins.selectors.gate import Gate
 from sonoselect_plugins.selectors.gate_control import GateControl
-from sonoselect_plugins.signs import learning
-from sonoselect_plugins.signs.expert import left_out
 
 
 def context(labels, classes=("benign", "malignant"), **more):
@@ -52,7 +53,7 @@ def test_ranks_are_normal_scores_of_the_training_rows():
     rng = np.random.default_rng(0)
     values = np.column_stack([rng.lognormal(size=20_000), np.arange(20_000) % 2, np.ones(20_000)])
     probes = np.array([[1, 0, 1], [np.e, 1, 5], [1e9, 1, -5]])
-    scores = learning.ranked(learning.fit_ranks(values), probes)
+    scores = normal_scores(fit_ranks(values), probes)
     assert scores[:, 0] == pytest.approx([0, 1, norm.ppf(40.5 / 41)], abs=0.04)
     assert scores[:2, 1] == pytest.approx([-0.8, 0.8], abs=0.03)
     assert scores[:, 2] == pytest.approx(0)
@@ -61,7 +62,7 @@ def test_ranks_are_normal_scores_of_the_training_rows():
 def test_labels_soften_towards_their_category_where_they_have_one():
     labels = np.array([1, 0, 0, 0, 1, 1, 0])
     facts = context(labels, birads=("4", "4", "4", "4", "5", None, None))
-    found = learning.softened(labels == 1, facts, 0.4)
+    found = soft_targets(labels == 1, facts, 0.4)
     assert found == pytest.approx([0.7, 0.1, 0.1, 0.1, 1, 1, 0])
 
 

@@ -6,8 +6,15 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from sonoselect import Context, FeatureClassifier, Floats, Ints, Mask, Scans
-from sonoselect_plugins.signs import learning
-from sonoselect_plugins.signs.redrawing import Redraw
+from sonoselect_plugins.descriptors.redrawing import Redraw
+from sonoselect_plugins.regression.logistic import (
+    fit_logistic,
+    fit_platt,
+    log_odds,
+    logistic_regression,
+)
+from sonoselect_plugins.regression.ranks import fit_ranks, normal_scores
+from sonoselect_plugins.regression.targets import soft_targets
 
 TUNING_FOLDS = 3
 
@@ -25,22 +32,24 @@ class CalibratedLogistic(FeatureClassifier):
     """Also train on a copy of each scan with another outline, gain and speckle."""
 
     def estimator(self, context: Context) -> Any:
-        return learning.logistic()
+        return logistic_regression()
 
     def fit(self, scans: Scans, labels: Ints, context: Context) -> Any:
         views = [scans, scans.perturbed(Redraw(rescan=True))] if self.redrawn else [scans]
         values = [view.features(*self.needs()).values for view in views]
-        ranks = learning.fit_ranks(values[0])
-        scores = np.stack([learning.ranked(ranks, each) for each in values])
+        ranks = fit_ranks(values[0])
+        scores = np.stack([normal_scores(ranks, each) for each in values])
         count = len(context.classes)
         against_rest = [1] if count == 2 else range(count)
         lines = [self._line(scores, labels == label, context) for label in against_rest]
         return {"ranks": ranks, "lines": np.array(lines)}
 
     def predict_features(self, model: Any, values: Floats) -> Floats:
-        scores = learning.ranked(model["ranks"], values)
-        logits = [learning.on_line(line, scores) for line in model["lines"]]
-        shares = learning.sigmoid(np.stack(logits if logits[1:] else [-logits[0], *logits], axis=1))
+        from scipy.special import expit
+
+        scores = normal_scores(model["ranks"], values)
+        logits = [log_odds(line, scores) for line in model["lines"]]
+        shares = expit(np.stack(logits if logits[1:] else [-logits[0], *logits], axis=1))
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def coefficients(self, model: Any) -> Floats:
@@ -48,21 +57,21 @@ class CalibratedLogistic(FeatureClassifier):
 
     def _line(self, scores: Floats, positive: Mask, context: Context) -> Floats:
         """`scores` is views x scans x features, so a copy stays on its original's side."""
-        targets = learning.softened(positive, context, self.birads_weight)
+        targets = soft_targets(positive, context, self.birads_weight)
         regression, views = self.estimator(context), len(scores)
 
         def fit(rows: Ints, penalty: float) -> Floats:
             # The same penalty for each row, or the last fit would be bolder than was calibrated.
             regression.set_params(C=len(targets) / len(rows) / penalty)
             values = np.concatenate(scores[:, rows])
-            return learning.fit_line(regression, values, np.tile(targets[rows], views), 1 / views)
+            return fit_logistic(regression, values, np.tile(targets[rows], views), 1 / views)
 
         logits = np.zeros((len(self.penalties), views, len(targets)))
         for trained, held in context.splits(TUNING_FOLDS):
             for index, penalty in enumerate(self.penalties if len(trained) else ()):
-                logits[index][:, held] = learning.on_line(fit(trained, penalty), scores[:, held])
+                logits[index][:, held] = log_odds(fit(trained, penalty), scores[:, held])
         best = int((np.logaddexp(0, logits) - targets * logits).sum(axis=(1, 2)).argmin())
-        slope, intercept = learning.calibration(logits[best].ravel(), np.tile(positive, views))
+        slope, intercept = fit_platt(logits[best].ravel(), np.tile(positive, views))
         line = slope * fit(np.arange(len(targets)), self.penalties[best])
         line[-1] += intercept
         return line

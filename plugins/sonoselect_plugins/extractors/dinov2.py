@@ -12,7 +12,7 @@ from pydantic import Field
 
 from sonoselect import Array, Extractor, Pixels, Scan, digest
 from sonoselect_plugins.networks.pretrained import Pretrained
-from sonoselect_plugins.signs.transformer import PATCH, Transformer
+from sonoselect_plugins.networks.transformer import PATCH, Transformer
 
 DINOV2 = Pretrained("DINOv2", "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 MARGIN, MARGIN_BELOW = 0.6, 0.9  # Of the lesion's radius. The shadow is below.

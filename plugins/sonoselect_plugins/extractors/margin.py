@@ -3,44 +3,76 @@
 import numpy as np
 
 from sonoselect import Array, Extractor, Floats, Scan
-from sonoselect_plugins.signs import curves
-from sonoselect_plugins.signs.closeup import POINTS, RADIUS, SignOptions, along, grain, sample
-from sonoselect_plugins.signs.curves import Curve
+from sonoselect_plugins.descriptors import curves
+from sonoselect_plugins.descriptors.curves import Curve
+from sonoselect_plugins.descriptors.region import (
+    POINTS,
+    RADIUS,
+    DescriptorOptions,
+    along,
+    orientation,
+    sample,
+)
 
 REACH = 20
 OFFSETS = np.arange(-REACH, REACH + 1)
 ZONES = {"inside": (-10, -4), "edge": (-3, 3), "outside": (4, 10), "beyond": (11, 20)}
 RINGS = {"inside": (-6, -2), "edge": (-1, 1), "outside": (2, 6)}
+MEANINGS = {
+    "step": "rise in echogenicity at the margin",
+    "contrast": "contrast between the lesion and the tissue",
+    "sharpness": "sharpness of the margin",
+    "distinctness": "circumscribed rather than indistinct margin",
+    "abruptness": "abrupt rather than gradual interface",
+    "halo": "echogenic halo",
+    "capsule": "thin echogenic capsule",
+    "inner_fade": "echoes that increase towards the margin",
+    "surround": "echogenicity of the adjacent tissue",
+    "parallel_inside": "echoes parallel to the margin, just inside it",
+    "parallel_edge": "echoes parallel to the margin, on it",
+    "parallel_outside": "adjacent tissue that wraps the lesion and does not radiate from it",
+    "parallel_beyond": "farther tissue that wraps the lesion and does not radiate from it",
+    "wander": "unsteady course of the visible edge",
+    "ragged_inside": "uneven echoes just inside the margin",
+    "ragged_edge": "uneven echoes along the margin",
+    "ragged_outside": "uneven echoes just outside the margin",
+}
 
 
-class Margin(SignOptions, Extractor):
-    """Grey profiles across the outline, summed up for its anterior, lateral and posterior parts."""
+class Margin(DescriptorOptions, Extractor):
+    """Grey profiles across the contour, summed up for its anterior, lateral and posterior parts."""
 
     name = "margin"
 
+    def describe(self, column: str) -> str | None:
+        if column in MEANINGS:
+            return MEANINGS[column]
+        name, _, sector = column.rpartition("_")
+        return f"{MEANINGS[name]} ({sector})" if name in MEANINGS else None
+
     def extract(self, scan: Scan) -> dict[str, float]:
-        closeup = self.closeup(scan)
-        # A snapped outline clings to speckle, which would pass for a sharp edge.
+        region = self.region(scan)
+        # A snapped contour clings to speckle, which would pass for a sharp edge.
         sigma = (0.2 if self.snap else 0.05) * RADIUS
-        outline = curves.resample(curves.smooth(closeup.outline, sigma), POINTS)
-        return margin_features(closeup.grey, outline)
+        contour = curves.resample(curves.smooth(region.contour, sigma), POINTS)
+        return margin_features(region.grey, contour)
 
 
-def margin_features(grey: Array, outline: Curve) -> dict[str, float]:
-    """Distances are in the close-up's pixels: 32 to the lesion's radius."""
-    outwards = curves.normals(outline)
-    places = outline[:, None] + outwards[:, None] * OFFSETS
+def margin_features(grey: Array, contour: Curve) -> dict[str, float]:
+    """Distances are in the normalised region's pixels: 32 to the lesion's radius."""
+    outwards = curves.normals(contour)
+    places = contour[:, None] + outwards[:, None] * OFFSETS
     raw = sample(grey, places)
     profiles = along(raw, 1.5)
     slopes = np.gradient(profiles, axis=1)
     clutter = np.abs(slopes).mean() + 1e-4
     steepest = _band(slopes, -5, 4).max(axis=1)
-    parallel = (sample(grain(grey), places) * outwards.conj()[:, None] ** 2).real
+    parallel = (sample(orientation(grey), places) * outwards.conj()[:, None] ** 2).real
 
     def step(outer: tuple[int, int], inner: tuple[int, int]) -> Floats:
         return _mean(profiles, *outer) - _mean(profiles, *inner)
 
-    signs = {
+    descriptors = {
         "step": step((1, 3), (-3, -1)),
         "contrast": step((4, 10), (-10, -4)),
         "sharpness": steepest,
@@ -53,9 +85,9 @@ def margin_features(grey: Array, outline: Curve) -> dict[str, float]:
         **{f"parallel_{zone}": _mean(parallel, *limits) for zone, limits in ZONES.items()},
     }
     features = {
-        f"{sign}_{sector}": float(values @ weights)
+        f"{name}_{sector}": float(values @ weights)
         for sector, weights in curves.sectors(outwards).items()
-        for sign, values in signs.items()
+        for name, values in descriptors.items()
     }
     edge = _band(slopes, -7, 7).argmax(axis=1)
     features["wander"] = float(np.abs(edge - np.roll(edge, 1)).clip(max=4).mean())

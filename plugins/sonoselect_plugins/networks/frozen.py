@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from sonoselect import Array, Extracted, Extractor, Pixels, Scan, digest
+from sonoselect import Array, Extracted, Extractor, Scan, digest
 from sonoselect_plugins.networks.catalogue import BACKBONES, Network
 from sonoselect_plugins.networks.conversion import converted
 from sonoselect_plugins.networks.framing import NetworkOptions
-from sonoselect_plugins.networks.runtime import Precision, openvino
+from sonoselect_plugins.networks.runtime import Precision, compiled, infer, openvino
 
 
 class Activations(NetworkOptions, Extractor):
@@ -37,26 +37,11 @@ class Activations(NetworkOptions, Extractor):
     def extract_batch(self, scans: Sequence[Scan]) -> list[Array]:
         weights = self.weights and (self.weights, digest(self.weights))
         model = _compiled(self.network, weights, tuple(self.stages), self.size, self.precision)
-        maps = _infer(model, [self.picture(scan) for scan in scans])
+        outputs = infer(model, [self.picture(scan)[None, None, ..., 0] for scan in scans])
+        maps = [[stage[0].transpose(1, 2, 0).copy() for stage in each] for each in outputs]
         if self.pooled:
             return [np.concatenate([stage.mean(axis=(0, 1)) for stage in each]) for each in maps]
         return [each[0].astype(np.float16) for each in maps]
-
-
-def _infer(model: Any, pictures: Sequence[Pixels]) -> list[list[Array]]:
-    """One picture a request, so that no result depends on the rest of its batch."""
-    count = min(model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"), len(pictures))
-    requests, results = [model.create_infer_request() for _ in range(count)], []
-    # No callbacks: one that is still being released as Python exits aborts the process.
-    for index in range(len(pictures) + count):
-        request = requests[index % count]
-        if index >= count:
-            request.wait()
-            maps = [tensor.data[0].transpose(1, 2, 0) for tensor in request.output_tensors]
-            results.append([each.copy() for each in maps])
-        if index < len(pictures):
-            request.start_async(pictures[index][None, None, ..., 0].astype(np.float32))
-    return results
 
 
 @lru_cache(maxsize=2)
@@ -72,6 +57,4 @@ def _compiled(
     outputs = [whole.outputs[list(backbone.stages).index(stage)] for stage in stages]
     model = ov.Model([each.get_node().input_value(0) for each in outputs], whole.get_parameters())
     model.reshape([1, 1, size, size])
-    hint = "bf16" if precision == "bfloat16" else "f32"
-    settings = {"INFERENCE_PRECISION_HINT": hint, "PERFORMANCE_HINT": "THROUGHPUT"}
-    return ov.Core().compile_model(model, "CPU", settings)
+    return compiled(model, precision)

@@ -7,9 +7,16 @@ import numpy as np
 from pydantic import Field
 
 from sonoselect import Context, Extractor, Floats, Ints, Scans, Selection, Selector, SonoselectError
-from sonoselect_plugins.signs import learning
-from sonoselect_plugins.signs.expert import Evidence, expert_logits, fit_expert
-from sonoselect_plugins.signs.redrawing import Redraw
+from sonoselect_plugins.descriptors.redrawing import Redraw
+from sonoselect_plugins.regression.kernel_ridge import Evidence, expert_logits, fit_expert
+from sonoselect_plugins.regression.logistic import (
+    bounded_logit,
+    fit_logistic,
+    log_odds,
+    logistic_regression,
+)
+from sonoselect_plugins.regression.ranks import fit_ranks, normal_scores
+from sonoselect_plugins.regression.targets import soft_targets
 
 MOST_SCANS = 10_000
 TRUST_PENALTY = 10
@@ -43,7 +50,9 @@ class Gate(Selector):
         return [*self.features, *(self.fallback or ()), *self.activations, *self.cues]
 
     def needs_mask(self) -> bool:
-        # This also rules out normal scans, so there are two classes.
+        return True
+
+    def needs_two_classes(self) -> bool:
         return True
 
     def fit(self, scans: Scans, probabilities: Floats, labels: Ints, context: Context) -> Any:
@@ -68,29 +77,31 @@ class Gate(Selector):
 
         activations = (activations - model["mean"]) / model["scale"]
         gram = activations @ activations.T
-        targets = learning.softened(positive, context, self.birads_weight)
+        targets = soft_targets(positive, context, self.birads_weight)
         model["experts"] = []
         for (view, said), features in zip(views, self._readings(), strict=True):
-            ranks = learning.fit_ranks(values := _columns(view, features))
+            ranks = fit_ranks(values := _columns(view, features))
             opinions = self._offered(model, scans, said)[:, :, 1] - model["prior"]
-            evidence = Evidence(opinions, learning.ranked(ranks, values), activations)
+            evidence = Evidence(opinions, normal_scores(ranks, values), activations)
             expert = fit_expert(evidence, gram, targets, positive, context.groups)
             model["experts"].append((ranks, expert))
         return model
 
     def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
+        from scipy.special import expit
+
         probabilities = self._offered(model, scans, probabilities)
         activations = (_columns(scans, self.activations) - model["mean"]) / model["scale"]
         opinions, logits = probabilities[:, :, 1] - model["prior"], []
         for (ranks, expert), features in zip(model["experts"], self._readings(), strict=True):
-            signs = learning.ranked(ranks, _columns(scans, features))
+            signs = normal_scores(ranks, _columns(scans, features))
             logits.append(expert_logits(expert, Evidence(opinions, signs, activations)))
         trust = self.trust(model, scans)
         guide = trust * logits[0] + (1 - trust) * logits[-1]
-        both = learning.sigmoid(np.stack([-guide, guide], axis=1))
+        both = expit(np.stack([-guide, guide], axis=1))
         if self.answer == "blend":
             return Selection(probabilities=both, refer=both.min(axis=1) >= self.refer_above)
-        gaps = np.abs(learning.logit(probabilities[:, :, 1]) - guide[:, None])
+        gaps = np.abs(bounded_logit(probabilities[:, :, 1]) - guide[:, None])
         rows, choice = np.arange(len(scans)), gaps.argmin(axis=1)
         doubt = 1 - both[rows, probabilities[rows, choice].argmax(axis=1)]
         weights = np.exp(gaps.min(axis=1, keepdims=True) - gaps)
@@ -99,10 +110,12 @@ class Gate(Selector):
 
     def trust(self, model: Any, scans: Scans) -> Floats:
         """The chance that each outline was drawn as those of the training data were."""
+        from scipy.special import expit
+
         if not self.cues:
             return np.ones(len(scans))
         ranks, line = model["trust"]
-        return learning.sigmoid(learning.on_line(line, _bent(ranks, _columns(scans, self.cues))))
+        return expit(log_odds(line, _bent(ranks, _columns(scans, self.cues))))
 
     def _prepare(self, probabilities: Floats, labels: Ints) -> dict[str, Any]:
         """What `_offered` needs in the model."""
@@ -123,12 +136,12 @@ def _columns(scans: Scans, extractors: list[str]) -> Floats:
 
 
 def _fit_trust(drawn: Floats, redrawn: Floats) -> tuple[Floats, Floats]:
-    ranks = learning.fit_ranks(drawn)
+    ranks = fit_ranks(drawn)
     values, targets = _bent(ranks, np.vstack([drawn, redrawn])), np.repeat([1, 0], len(drawn))
-    return ranks, learning.fit_line(learning.logistic(TRUST_PENALTY), values, targets)
+    return ranks, fit_logistic(logistic_regression(TRUST_PENALTY), values, targets)
 
 
 def _bent(ranks: Floats, cues: Floats) -> Floats:
     """With their squares, as an outline can be too smooth or too rough, too loose or too tight."""
-    scores = learning.ranked(ranks, cues)
+    scores = normal_scores(ranks, cues)
     return np.hstack([scores, scores**2 / np.sqrt(2)])

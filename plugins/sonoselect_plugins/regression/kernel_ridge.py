@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from sonoselect import Array, Floats, Ints, Mask
-from sonoselect_plugins.signs import learning
+from sonoselect_plugins.regression.logistic import (
+    fit_platt,
+)
 
 RIDGE = 1.5
 OPINIONS, SIGNS = 0.1, 2.0  # Their weights in the kernel, in which the activations have 1.
@@ -29,12 +31,12 @@ def fit_expert(
     from scipy.linalg import inv
 
     kernel = gram + OPINIONS * evidence.opinions @ evidence.opinions.T
-    kernel += _likeness(evidence.signs, evidence.signs)
+    kernel += _rbf_kernel(evidence.signs, evidence.signs)
     kernel[np.diag_indices_from(kernel)] += RIDGE
     inverse = inv(kernel, overwrite_a=True, assume_a="pos")
     centred = targets - targets.mean()
     duals = inverse @ centred
-    slope, intercept = learning.calibration(centred - left_out(inverse, duals, groups), positive)
+    slope, intercept = fit_platt(centred - left_out(inverse, duals, groups), positive)
     duals *= slope
     return {
         "opinions": OPINIONS * duals @ evidence.opinions,
@@ -49,7 +51,7 @@ def expert_logits(expert: dict[str, Any], evidence: Evidence) -> Floats:
     return np.asarray(
         evidence.opinions @ expert["opinions"]
         + evidence.activations @ expert["activations"]
-        + _likeness(evidence.signs, expert["signs"]) @ expert["duals"]
+        + _rbf_kernel(evidence.signs, expert["signs"]) @ expert["duals"]
         + expert["intercept"]
     )
 
@@ -63,7 +65,7 @@ def left_out(inverse: Floats, duals: Floats, groups: Ints) -> Floats:
     return residuals
 
 
-def _likeness(some: Floats, others: Floats) -> Floats:
+def _rbf_kernel(some: Floats, others: Floats) -> Floats:
     if not some.shape[1]:
         return np.zeros((len(some), len(others)))
     scale = REACH / some.shape[1]

@@ -1,7 +1,7 @@
-"""Training scans as another reader might have outlined them, on another scanner.
+"""Training scans as another reader might have drawn them, on another scanner.
 
-These imitate drawing tools. The spoilings that robustness is tested with are made otherwise, by
-filtering the mask, and nothing here may copy them.
+These imitate drawing tools. The perturbations that robustness is tested with are made otherwise,
+by filtering the mask, and nothing here may copy them.
 """
 
 from collections.abc import Callable
@@ -11,14 +11,14 @@ from typing import Literal
 import numpy as np
 
 from sonoselect import Perturbation, Pixels, Scan
-from sonoselect_plugins.signs import curves
-from sonoselect_plugins.signs.curves import Curve
+from sonoselect_plugins.descriptors import curves
+from sonoselect_plugins.descriptors.curves import Curve
 
 Tool = Literal["polygon", "spline", "lasso", "ellipse", "freehand"]
 
 
 class Redraw(Perturbation):
-    """The outline made again with some tool, a little off in size and place."""
+    """The contour made again with some tool, a little off in size and place."""
 
     tool: Tool | None = None
     """By default one at random for each scan."""
@@ -27,46 +27,46 @@ class Redraw(Perturbation):
 
     def apply(self, scan: Scan, rng: np.random.Generator) -> Scan:
         if scan.mask is not None:
-            outline = curves.trace(scan)
-            centre, radius = outline.mean(), curves.radius(outline)
+            contour = curves.trace(scan)
+            centre, radius = contour.mean(), curves.radius(contour)
             tool = self.tool or list(TOOLS)[rng.integers(len(TOOLS))]
-            drawn = (TOOLS[tool](outline, rng) - centre) * rng.uniform(0.9, 1.25)
+            drawn = (TOOLS[tool](contour, rng) - centre) * rng.uniform(0.9, 1.25)
             slip = 0.04 * radius * complex(*rng.standard_normal(2))
             if (mask := curves.fill(drawn + centre + slip, scan.image.shape)).any():
                 scan = replace(scan, mask=mask)
         return replace(scan, image=_rescanned(scan.image, rng)) if self.rescan else scan
 
 
-def _clicks(outline: Curve, count: int, rng: np.random.Generator) -> Curve:
-    return curves.resample(np.roll(outline, rng.integers(len(outline))), count)
+def _clicks(contour: Curve, count: int, rng: np.random.Generator) -> Curve:
+    return curves.resample(np.roll(contour, rng.integers(len(contour))), count)
 
 
-def _polygon(outline: Curve, rng: np.random.Generator) -> Curve:
-    return _clicks(outline, int(rng.integers(7, 17)), rng)
+def _polygon(contour: Curve, rng: np.random.Generator) -> Curve:
+    return _clicks(contour, int(rng.integers(7, 17)), rng)
 
 
-def _spline(outline: Curve, rng: np.random.Generator) -> Curve:
+def _spline(contour: Curve, rng: np.random.Generator) -> Curve:
     from scipy.interpolate import CubicSpline
 
     count = int(rng.integers(6, 15))
-    clicks = _clicks(outline, count, rng)
+    clicks = _clicks(contour, count, rng)
     spline = CubicSpline(np.arange(count + 1), np.append(clicks, clicks[0]), bc_type="periodic")
     return np.asarray(spline(np.linspace(0, count, 128, endpoint=False)))
 
 
-def _ellipse(outline: Curve, rng: np.random.Generator) -> Curve:
-    centre, covariance = curves.moments(outline)
+def _ellipse(contour: Curve, rng: np.random.Generator) -> Curve:
+    centre, covariance = curves.moments(contour)
     variances, axes = np.linalg.eigh(covariance)
     angles = np.linspace(0, 2 * np.pi, 128, endpoint=False)
     circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     return centre + curves.from_points(2 * circle * np.sqrt(np.abs(variances)) @ axes.T)
 
 
-def _freehand(outline: Curve, rng: np.random.Generator) -> Curve:
+def _freehand(contour: Curve, rng: np.random.Generator) -> Curve:
     """Many hasty clicks, each with an error of its own."""
-    clicks = _clicks(outline, int(rng.integers(16, 65)), rng)
+    clicks = _clicks(contour, int(rng.integers(16, 65)), rng)
     errors = curves.from_points(rng.uniform(-1, 1, (len(clicks), 2)))
-    return clicks + errors * rng.uniform(0.04, 0.16) * curves.radius(outline)
+    return clicks + errors * rng.uniform(0.04, 0.16) * curves.radius(contour)
 
 
 def _rescanned(image: Pixels, rng: np.random.Generator) -> Pixels:
@@ -82,7 +82,7 @@ def _rescanned(image: Pixels, rng: np.random.Generator) -> Pixels:
 TOOLS: dict[Tool, Callable[[Curve, np.random.Generator], Curve]] = {
     "polygon": _polygon,
     "spline": _spline,
-    "lasso": lambda outline, _: curves.hull(outline),
+    "lasso": lambda contour, _: curves.hull(contour),
     "ellipse": _ellipse,
     "freehand": _freehand,
 }

@@ -7,13 +7,13 @@ import pytest
 from scipy import ndimage
 
 from sonoselect import Scan
+from sonoselect_plugins.descriptors import curves
+from sonoselect_plugins.descriptors.redrawing import TOOLS, Redraw
+from sonoselect_plugins.descriptors.region import normalised_region, snapped
 from sonoselect_plugins.extractors.echo import Echo
 from sonoselect_plugins.extractors.margin import Margin
 from sonoselect_plugins.extractors.outline import Outline
 from sonoselect_plugins.extractors.tracing import Tracing
-from sonoselect_plugins.signs import curves
-from sonoselect_plugins.signs.closeup import close_in, snapped
-from sonoselect_plugins.signs.redrawing import TOOLS, Redraw
 
 Y, X = np.mgrid[-100:140, -120:120]
 DISTANCE, ANGLE = np.hypot(X, Y), np.arctan2(Y, X)
@@ -123,8 +123,8 @@ def test_zoom_gain_and_mirroring_change_little(extractor):
 
 def test_snapping_finds_the_lobes_that_a_loose_circle_misses():
     lesion = flower(5, 0.12)
-    closeup = close_in(Scan(phantom(lesion).image, DISTANCE <= 46))
-    edge = closeup.in_scan(snapped(closeup)) - (120 + 100j)
+    region = normalised_region(Scan(phantom(lesion).image, DISTANCE <= 46))
+    edge = region.in_scan(snapped(region)) - (120 + 100j)
     assert np.abs(np.abs(edge) - 40 * (1 + 0.12 * np.cos(5 * np.angle(edge)))).mean() < 1.2
 
 
@@ -170,3 +170,11 @@ def test_tiny_flat_and_border_lesions_give_finite_values(mask, greys):
         assert np.isfinite(list(extractor.extract(scan).values())).all()
     for tool in TOOLS:
         assert Redraw(tool=tool, rescan=True).apply(scan, rng).mask.any()
+
+
+@pytest.mark.parametrize("extractor", [Outline(), Margin(), Echo(), Tracing()], ids=repr)
+def test_every_column_has_a_description_of_its_own(extractor):
+    descriptions = [extractor.describe(column) for column in extractor.extract(phantom())]
+    assert all(descriptions)
+    assert len(set(descriptions)) == len(descriptions)
+    assert extractor.describe("no_such_column") is None

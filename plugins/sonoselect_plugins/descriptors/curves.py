@@ -12,14 +12,14 @@ TRACED_POINTS = 512
 
 
 def trace(scan: Scan) -> Curve:
-    """The outline of the mask's largest part, at even steps and without the pixels' staircase."""
+    """The contour of the mask's largest part, at even steps and without the pixels' staircase."""
     import cv2
 
     rows, columns = box = scan.box()
-    # At twice the size, even a single pixel has an outline that encloses something.
+    # At twice the size, even a single pixel has a contour that encloses something.
     doubled = scan.lesion[box].repeat(2, axis=0).repeat(2, axis=1).view(np.uint8)
-    outlines, _ = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    curve = from_points(max(outlines, key=cv2.contourArea))[::-1] / 2
+    contours, _ = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    curve = from_points(max(contours, key=cv2.contourArea))[::-1] / 2
     curve = resample(curve + complex(columns.start - 0.25, rows.start - 0.25), TRACED_POINTS)
     return resample(smooth(curve, min(0.7, 0.1 * radius(curve))), TRACED_POINTS)
 

@@ -1,0 +1,1 @@
+"""Regressions whose fitted states are plain arrays."""

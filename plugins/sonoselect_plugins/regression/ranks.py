@@ -1,0 +1,25 @@
+"""Rank normalisation: each feature as its normal score among the training rows."""
+
+import numpy as np
+
+from sonoselect import Floats
+
+KNOTS = 41
+
+
+def fit_ranks(values: Floats) -> Floats:
+    """Each column's quantiles and their normal scores: 2 x columns x knots. Ties share a score."""
+    from scipy.special import ndtri
+
+    shares = (np.arange(KNOTS) + 0.5) / KNOTS
+    knots = np.quantile(values, shares, axis=0).T if values.size else np.zeros((0, KNOTS))
+    tied = knots[:, :, None] == knots[:, None, :]
+    return np.stack([knots, tied @ ndtri(shares) / tied.sum(axis=2)])
+
+
+def normal_scores(ranks: Floats, values: Floats) -> Floats:
+    """Normal scores among the training rows. A value beyond them all counts as their extreme."""
+    result = np.empty(values.shape)
+    for column, (knots, scores) in enumerate(zip(*ranks, strict=True)):
+        result[:, column] = np.interp(values[:, column], knots, scores)
+    return result
