@@ -7,7 +7,7 @@ from scipy.special import erf, softmax
 
 from sonoselect import Scan, SonoselectError
 from sonoselect_plugins.extractors.dinov2 import Dinov2, framed
-from sonoselect_plugins.networks.transformer import Transformer
+from sonoselect_plugins.networks.dinov2 import tokens
 
 WIDTH, GRID, DEPTH = 128, 4, 2
 PROJECTION = "embeddings.patch_embeddings.projection"
@@ -55,14 +55,15 @@ def block(x, weights, prefix):
     return x + weights[f"{prefix}.layer_scale2.lambda1"] * apply("mlp.fc2", hidden)
 
 
-def test_it_computes_a_vision_transformer(weights):
+def test_it_computes_a_vision_transformer(weights, tmp_path):
     picture = np.random.default_rng(1).integers(256, size=(14 * GRID,) * 2).astype(np.uint8)
     colour = (picture[..., None] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     patches = colour.reshape(GRID, 14, GRID, 14, 3)
     x = np.einsum("aybxc,wcyx->abw", patches, weights[f"{PROJECTION}.weight"]).reshape(-1, WIDTH)
     x = np.vstack([weights["embeddings.cls_token"][0], x + weights[f"{PROJECTION}.bias"]])
     x += weights["embeddings.position_embeddings"][0]
-    found = list(Transformer(weights, GRID, DEPTH).tokens(picture))
+    save_file(weights, tmp_path / "model.safetensors")
+    (found,) = tokens([picture], [1, 2], tmp_path / "model.safetensors")
     for layer in range(DEPTH):
         x = block(x, weights, f"encoder.layer.{layer}")
         np.testing.assert_allclose(found[layer], standard(x)[1:], atol=5e-3)

@@ -2,19 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from sonoselect import Array, Extractor, Pixels, Scan, digest
-from sonoselect_plugins.networks.pretrained import Pretrained
-from sonoselect_plugins.networks.transformer import PATCH, Transformer
+from sonoselect import Array, Extractor, Pixels, Scan
+from sonoselect_plugins.networks.dinov2 import PATCH, tokens
 
-DINOV2 = Pretrained("DINOv2", "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 MARGIN, MARGIN_BELOW = 0.6, 0.9  # Of the lesion's radius. The shadow is below.
 
 
@@ -35,19 +31,9 @@ class Dinov2(Extractor):
         return self.extract_batch([scan])[0]
 
     def extract_batch(self, scans: Sequence[Scan]) -> list[Array]:
-        from joblib import cpu_count
-        from threadpoolctl import threadpool_limits
-
-        weights = self.weights and (self.weights, digest(self.weights))
-        network = _network(weights, self.size // PATCH, max(self.layers))
-        # One scan to a thread: no result then depends on the batch or on the number of cores.
-        with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as threads:
-            return list(threads.map(partial(self._pooled, network), scans))
-
-    def _pooled(self, network: Transformer, scan: Scan) -> Array:
-        picture, regions = framed(scan, self.size)
-        pooled = [regions @ tokens for tokens in network.tokens(picture)]
-        return np.concatenate([pooled[layer - 1].ravel() for layer in self.layers])
+        pictures, regions = zip(*(framed(scan, self.size) for scan in scans), strict=True)
+        found = tokens(pictures, self.layers, self.weights)
+        return [(weights @ each).ravel() for weights, each in zip(regions, found, strict=True)]
 
 
 def framed(scan: Scan, size: int) -> tuple[Pixels, Array]:
@@ -61,16 +47,18 @@ def framed(scan: Scan, size: int) -> tuple[Pixels, Array]:
         slice(max(rows.start - margin, 0), rows.stop + below),
         slice(max(columns.start - margin, 0), columns.stop + margin),
     )
-    part, grid, square = scan.image[box], size // PATCH, np.ones((3, 3), np.uint8)
+    part, grid = scan.image[box], size // PATCH
     method = cv2.INTER_AREA if min(part.shape) > size else cv2.INTER_LINEAR
     picture = cv2.resize(part, (size, size), interpolation=method)
     mask = scan.lesion[box].astype(np.float32)
     cover = cv2.resize(mask, (grid, grid), interpolation=cv2.INTER_AREA)
-    rim = cv2.morphologyEx(cover, cv2.MORPH_GRADIENT, square)
+    return np.asarray(picture, np.uint8), region_weights(cover)
+
+
+def region_weights(cover: Array) -> Array:
+    """3 x patches: averages over the lesion, its rim and the rest, from its share of each patch."""
+    import cv2
+
+    rim = cv2.morphologyEx(cover, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     regions = np.stack([cover, rim, 1 - cover]).reshape(3, -1) + 1e-4
-    return np.asarray(picture, np.uint8), regions / regions.sum(axis=1, keepdims=True)
-
-
-@lru_cache(maxsize=1)
-def _network(local: tuple[Path, str] | None, grid: int, depth: int) -> Transformer:
-    return DINOV2.load(local[0] if local else None, lambda found: Transformer(found, grid, depth))
+    return np.asarray(regions / regions.sum(axis=1, keepdims=True))
