@@ -23,8 +23,8 @@ from scipy.sparse.csgraph import connected_components
 from threadpoolctl import threadpool_limits
 
 from sonoselect.cohort.duplicates import SIGNATURE_BYTES, find_copies, signature
-from sonoselect.io.marks import find_marks
-from sonoselect.io.screen import scan_area
+from sonoselect_plugins.preprocessors.marks import find_marks
+from sonoselect_plugins.preprocessors.screen import scan_area
 
 Array = NDArray[Any]
 Pairs = set[frozenset[str]]

@@ -143,10 +143,7 @@ def run_deslib(inputs: Inputs) -> dict[str, Result]:
 
 
 def run_ours(inputs: Inputs) -> dict[str, Result]:
-    from sonoselect import Context, Sample, Scan, Scans, Selector, extractor
-    from sonoselect.features.extraction import View
-    from sonoselect.features.store import FeatureStore
-    from sonoselect.io.reading import Preprocess, Reader
+    from sonoselect import Context, Sample, Scan, Selector, extractor, make_scans
     from sonoselect.pipeline.outputs import select
     from sonoselect.registry.catalogue import Registry
 
@@ -157,18 +154,12 @@ def run_ours(inputs: Inputs) -> dict[str, Result]:
     labels, probabilities = inputs["labels"], inputs["probabilities"]
     image, reader = np.eye(8, dtype=np.uint8), given()
     samples = [Sample(name="", image=image, extras={"values": row}) for row in inputs["features"]]
-    store = FeatureStore(samples, jobs=1, use_cache=False)
-    scans = Scans(
-        store,
-        View(Reader(Preprocess(pixel_size_mm=None))),
-        np.arange(len(samples)),
-        lambda _: reader,
-    )
+    scans = make_scans(samples, {"given": reader})
     features = ["given"] if inputs["features"].size else []
     scans.prefetch(*features)
     known, new = np.split(np.arange(len(samples)), [len(labels)])
     training, test = scans.take(known), scans.take(new)
-    candidates = list(probabilities[new].swapaxes(0, 1))
+    candidates = probabilities[new]
     classes = ("normal", "benign", "malignant")[-probabilities.shape[2] :]
     context = Context(classes=classes, groups=known, strata=labels, birads=(None,) * len(known))
 

@@ -20,7 +20,8 @@ from sonoselect import Array, Sample, Scan, malignancy_auc
 from sonoselect.config.study import load_study
 from sonoselect.evaluation.cross_validation import run_folds
 from sonoselect.evaluation.folder import RunFolder
-from sonoselect.evaluation.preparation import extract, prepare, start_record
+from sonoselect.evaluation.preparation import prepare
+from sonoselect.evaluation.provenance import start_record
 from sonoselect.evaluation.scoring import summarise
 from sonoselect.evaluation.splits import cross_validation
 from sonoselect_plugins.classifiers.l1_logistic import L1Logistic
@@ -90,11 +91,12 @@ def study(
         "classifiers": {name: {"use": "watched", "features": [name]} for name in "ab"},
     }
     MODELS.clear()
-    extract(bench := prepare(loaded := load_study(experiment, registry=registry, jobs=1)))
-    splits = cross_validation(bench.cohort, loaded.experiment.protocol, seed)
+    setup = prepare(loaded := load_study(experiment, registry=registry, jobs=1))
+    setup.extract()
+    splits = cross_validation(setup.cohort, loaded.experiment.protocol, seed)
     with tempfile.TemporaryDirectory() as folder:
-        record = start_record(loaded, bench)
-        record = run_folds(bench, splits, record, RunFolder(Path(folder), ""), registry.hook, 1)
+        record = start_record(loaded, setup)
+        record = run_folds(setup, splits, record, RunFolder(Path(folder), ""), registry, 1)
     split = summarise(record).splits["cv"]
 
     values, labels = new

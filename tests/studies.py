@@ -55,6 +55,7 @@ def write_scans(folder, patients=30, seed=0, change=lambda row: row):
     for sample in synthetic(patients, seed):
         row = {"image": f"{sample.name}.png", "mask": f"{sample.name}_mask.png"}
         row |= {key: getattr(sample, key) for key in ("label", "patient", "birads", "fold")}
+        row["pixel_size_mm"] = sample.pixel_size_mm
         rows.append(row := change(row))
         Image.fromarray(sample.image).save(folder / row["image"], compress_level=0)
         Image.fromarray(sample.masks[0]).save(folder / row["mask"])

@@ -10,10 +10,6 @@ from scipy.stats import norm
 
 import sonoselect
 from sonoselect import Context, Scan, malignancy_auc
-from sonoselect.features.extraction import View
-from sonoselect.features.scans import Scans, as_sample
-from sonoselect.features.store import FeatureStore
-from sonoselect.io.reading import Preprocess, Reader
 from sonoselect_plugins.classifiers.calibrated_logistic import CalibratedLogistic
 from sonoselect_plugins.extractors.outline import Outline
 from sonoselect_plugins.extractors.tracing import Tracing
@@ -29,9 +25,7 @@ def context(labels, classes=("benign", "malignant"), **more):
 
 
 def batch(scans):
-    named = {"outline": Outline(), "tracing": Tracing()}
-    store = FeatureStore([as_sample(scan) for scan in scans], jobs=1, use_cache=False)
-    return Scans(store, View(Reader(Preprocess())), np.arange(len(scans)), named.__getitem__)
+    return sonoselect.make_scans(scans, {"outline": Outline(), "tracing": Tracing()})
 
 
 class Columns:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from sonoselect.io.marks import fill_marks, find_marks
+from sonoselect_plugins.preprocessors.marks import fill_marks, find_marks
 
 SHAPE = (300, 360)
 needs_data = pytest.mark.skipif(

@@ -7,7 +7,7 @@ import pydicom
 import pytest
 from pydicom.data import get_testdata_file
 
-from sonoselect.io.screen import scan_area
+from sonoselect_plugins.preprocessors.screen import scan_area
 
 TOP, LEFT, HEIGHT, WIDTH = 90, 150, 300, 360
 

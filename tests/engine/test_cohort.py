@@ -10,7 +10,7 @@ from studies import cli, experiment, read_rows, synthetic, write_experiment, wri
 
 import sonoselect
 from sonoselect import SonoselectError
-from sonoselect.io.reading import read_raw
+from sonoselect.io.reading import read_scan
 
 
 def test_a_patient_in_training_and_test_data_is_refused_unless_sites_differ():
@@ -146,7 +146,7 @@ def test_one_lesion_in_every_lossless_format_gives_the_same_features():
 
 
 @pytest.mark.xdist_group("public sets")
-def test_the_outlines_of_busi_are_a_shortcut_and_those_of_busbra_are_not(real_data):
+def test_the_masks_of_busi_are_a_shortcut_and_those_of_busbra_are_not(real_data):
     sets = ("Dataset_BUSI_with_GT", "BUSBRA", "BrEaST")
     check = sonoselect.check_data(*(real_data / name for name in sets))
     assert not check.problems
@@ -156,7 +156,7 @@ def test_the_outlines_of_busi_are_a_shortcut_and_those_of_busbra_are_not(real_da
         ["128", "4", "76", "48"],
     ]
     shortcuts = [note for note in check.notes if note.startswith("Shortcut")]
-    assert any("in BUSI, the outlines give the label away" in note for note in shortcuts)
+    assert any("in BUSI, the masks give the label away" in note for note in shortcuts)
     assert not any("BUS-BRA" in note for note in shortcuts)
 
 
@@ -200,7 +200,7 @@ def test_a_gap_among_patient_ids_is_refused_by_its_line(blank):
     ],
 )
 def test_checking_an_experiment_finds_what_would_stop_its_run(settings, cause):
-    rows = read_rows(write_scans("a", 8))
+    rows = read_rows(write_scans("a", 8, change=lambda row: row | {"pixel_size_mm": ""}))
     rows[0]["mask"] = ""
     file = write_experiment(data=[{"path": str(write_rows("a/scans.csv", rows))}])
     assert cause in " ".join(map(str, sonoselect.check_data(file, settings=settings).problems))
@@ -218,7 +218,7 @@ def test_a_corrected_mark_round_a_lesion_is_not_filled_in():
     box = np.zeros((60, 60), np.uint8)
     box[10:50, 10:50], box[12:48, 12:48] = 255, 0
     Image.fromarray(box).save("box.png")
-    raw = read_raw(sonoselect.Sample(name="a", image=box, marks=Path("box.png")))
+    raw = read_scan(sonoselect.Sample(name="a", image=box, marks=Path("box.png")))
     assert np.array_equal(raw.marks, box > 0)
 
 

@@ -11,7 +11,7 @@ from studies import experiment, malignancy, read_rows, write_rows, write_scans
 import sonoselect
 from sonoselect import SonoselectError
 from sonoselect.base.partition import partition
-from sonoselect.pipeline.pipeline import threshold_for
+from sonoselect.pipeline.thresholds import threshold_for
 
 FLIP = {"benign": "malignant", "malignant": "benign"}
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import requests
+import studies
 from PIL import Image
 from studies import (
     background,
     cli,
-    experiment,
     free_port,
     imported,
     malignancy,
@@ -30,6 +30,11 @@ from sonoselect.pipeline.states import pack, unpack
 
 NEW = synthetic(10, seed=1)
 IMAGES, MASKS = [each.image for each in NEW], [each.masks[0] for each in NEW]
+
+
+def experiment(**tables):
+    """The new scans of these tests come with no pixel size."""
+    return studies.experiment(preprocess={"pixel_size_mm": False}, **tables)
 
 
 @pytest.fixture(scope="module")
@@ -51,11 +56,18 @@ def test_a_saved_model_answers_as_the_refit_of_a_run_did(model):
     )
     assert answers.chosen == [row["chosen"] for row in rows]
 
-    alone = sonoselect.train(experiment(), out="shape.zip", method="shape").model
-    assert list(alone.panel.members) == ["shape"]
-    of_shape = malignancy(expected, split="test", method="shape")
+
+def test_a_lone_classifier_is_fitted_on_all_scans_and_not_on_the_selectors_leftovers():
+    test = write_scans("new", 10, seed=1)
+    whole = sonoselect.run(experiment(selectors={}), test=test).folder / "predictions.csv"
+    run = sonoselect.run(experiment())
+    alone = sonoselect.train(experiment(), out="shape.zip", method="shape", run=run.folder).model
+    assert list(alone.pipeline.methods) == ["shape"]
+    of_shape = malignancy(whole, split="test", method="shape")
     assert alone.predict(np.stack(IMAGES), np.stack(MASKS)).malignancy == pytest.approx(of_shape)
     assert run.summary.metric("shape").text() in alone.card
+    assert "half" not in alone.card
+    assert "half of these patients" in sonoselect.train(experiment(), out="all.zip").model.card
     assert b"s0p00" not in Path("shape.zip").read_bytes()
 
 
@@ -93,12 +105,11 @@ def test_the_contributions_on_the_page_add_up_to_the_logit(model, page):
 
 
 def test_a_linear_models_contributions_are_its_terms(model):
-    from sonoselect.features.store import FeatureStore
     from sonoselect.reporting.explanation import explain
 
     loaded = sonoselect.load(model)
-    member = loaded.panel.members["shape"]
-    found = explain(loaded, member, FeatureStore(NEW), 0)
+    member = loaded.fitted("shape")
+    found = explain(loaded.predict(IMAGES, MASKS), member, 0)
     shape = sonoselect.Transformer("shape").fit(zip(IMAGES, MASKS, strict=True))
     values = (
         shape.transform([(IMAGES[0], MASKS[0])])[0] - loaded.facts.distributions["shape"].median
@@ -139,7 +150,7 @@ def test_a_bad_file_says_what_to_do(model):
         with pytest.raises(SonoselectError, match=r"bad\.zip is damaged"):
             sonoselect.load("bad.zip")
     faults = [
-        ("model.json", lambda old: old.replace(b'"format":1', b'"format":2'), "Upgrade sonoselect"),
+        ("model.json", lambda old: old.replace(b'"format":2', b'"format":3'), "Upgrade sonoselect"),
         (
             "model.json",
             lambda old: old.replace(b'"use":"glcm"', b'"use":"x"'),

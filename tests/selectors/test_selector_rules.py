@@ -6,11 +6,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from sonoselect import Context, Sample, Scans, Selector, extractor
-from sonoselect.features.extraction import View
-from sonoselect.features.store import FeatureStore
+from sonoselect import Context, Sample, Scans, Selector, extractor, make_scans
 from sonoselect.io.documents import read_toml
-from sonoselect.io.reading import Preprocess, Reader
 from sonoselect.pipeline.outputs import select
 from sonoselect.registry.catalogue import Registry
 
@@ -49,8 +46,7 @@ def batch(probabilities, labels=None, places=None):
     places = np.array(rows if places is None else places, float).reshape(len(rows), -1)
     image = np.eye(8, dtype=np.uint8)
     samples = [Sample(name="scan", image=image, extras={"place": row}) for row in places]
-    store = FeatureStore(samples, jobs=1, use_cache=False)
-    scans = Scans(store, View(Reader(Preprocess())), rows, lambda _: place())
+    scans = make_scans(samples, {"place": place()})
     return Batch(probabilities, np.array(0 * rows if labels is None else labels), places, scans)
 
 
@@ -76,7 +72,7 @@ def fit(name, known, groups=None, seed=0, **options):
 
 
 def ask(fitted, new):
-    return select(*fitted, new.scans, list(new.probabilities.swapaxes(0, 1)))
+    return select(*fitted, new.scans, new.probabilities)
 
 
 def answer(name, known, new, **options):

@@ -1,4 +1,4 @@
-"""What loaders, extractors, classifiers and selectors have in common."""
+"""What all kinds of component have in common."""
 
 from pathlib import Path
 from typing import Any, ClassVar

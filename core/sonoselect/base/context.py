@@ -8,7 +8,8 @@ import numpy as np
 
 from sonoselect.base.arrays import Floats, Ints
 from sonoselect.base.partition import partition
-from sonoselect.features.scans import Scans
+from sonoselect.base.scans import Scans
+from sonoselect.base.task import Task
 
 HOLDOUT_PARTS = 5
 
@@ -17,12 +18,12 @@ HOLDOUT_PARTS = 5
 class Context:
     """Facts about the training rows, in the order of the scans given to `fit`.
 
-    Labels index `classes`, whose last is "malignant". `groups` numbers the patients and `strata`
-    the pairs of source and class. `birads` may serve as a training target. Every method of a
-    fold gets the same `seed`. `checkpoints` is a folder for this fit alone that outlives an
+    Labels index `classes`, whose last is the positive one. `groups` numbers the patients and
+    `strata` the pairs of source and class. `birads` may serve as a training target. Every method
+    of a fold gets the same `seed`. `checkpoints` is a folder for this fit alone that outlives an
     interruption, or None.
 
-    A selector also gets the names of its `classifiers`, and `out_of_sample`: given changed copies
+    A selector also gets the names of its `classifiers`, and `out_of_sample`: given augmented copies
     of all its training scans, in order, it returns their probabilities (scans x classifiers x
     classes) from classifiers that never saw those patients.
     """
@@ -36,6 +37,11 @@ class Context:
     classifiers: tuple[str, ...] = ()
     out_of_sample: Callable[[Scans], Floats] | None = None
     on_epoch: Callable[[int, Mapping[str, float]], None] = field(default=lambda *_: None)
+    no_lesion: str | None = None
+
+    @property
+    def task(self) -> Task:
+        return Task(self.classes, self.no_lesion)
 
     def splits(self, count: int = 5) -> list[tuple[Ints, Ints]]:
         """Training and validation rows for inner tuning: stratified, with patients kept whole.

@@ -15,6 +15,19 @@ class PluginError(SonoselectError):
     """A plugin failed, or returned something that it must not."""
 
 
+class MissingMask(SonoselectError):
+    """A component needs the lesion's contour, and the scan has none."""
+
+    @classmethod
+    def of(cls, has_box: bool) -> "MissingMask":
+        if has_box:
+            return cls(
+                "needs the lesion's contour, and this scan's mask is a box. Give it a contour, or "
+                "use an experiment with a segmenter, such as the `best` preset."
+            )
+        return cls("needs a mask, and this scan has none or an empty one. Give it one.")
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The closest known name as a question, or else all of them."""
     names = sorted(known)
@@ -39,9 +52,7 @@ def describe(error: BaseException) -> str:
     ]
     own = [frame for frame in frames if "site-packages" not in frame.filename] or frames[:1]
     place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
-    locked = isinstance(error, ValueError) and "read-only" in str(error)
-    remedy = ". It changes its input, which others share: work on a copy." if locked else ""
-    return f"{type(error).__name__}: {error}{place}{remedy}"
+    return f"{type(error).__name__}: {error}{place}"
 
 
 @contextmanager
@@ -51,5 +62,8 @@ def blame(culprit: str) -> Iterator[None]:
         yield
     except SonoselectError as error:
         raise type(error)(f"{culprit}: {error}") from error
+    except SystemExit as error:
+        message = f"{culprit}: it tried to end the program. Raise an exception in place of"
+        raise PluginError(f"{message} {describe(error)}") from error
     except Exception as error:
         raise PluginError(f"{culprit}: {describe(error)}") from error

@@ -3,13 +3,16 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from sonoselect.base.arrays import Array
 from sonoselect.base.component import Component, Options
 from sonoselect.base.samples import Scan
+
+if TYPE_CHECKING:
+    from sonoselect.base.step import Step
 
 Extracted = Mapping[str, float] | Array
 
@@ -21,16 +24,28 @@ class Extractor(Component):
     uses_all_cores: ClassVar[bool] = False
     """Whether it has threads of its own, as a network does, and so runs in the main process."""
     screens: ClassVar[str | None] = None
-    """What it measures, such as "outlines", if it is quick enough to run on all data by default:
+    """What it measures, such as "masks", if it is quick enough to run on all data by default:
     in `sonoselect features`, and in the search for shortcuts."""
 
     def needs_mask(self) -> bool:
-        """Whether it reads the outline. If not, its scans come without one."""
+        """Whether it reads the mask. If not, its scans come without one."""
         return True
 
     def needs_columns(self) -> Sequence[str]:
         """The manifest's columns that it reads from `scan.columns`."""
         return ()
+
+    def needs_extras(self) -> Sequence[str]:
+        """The keys of `scan.extras` that it reads. Its classifiers skip the scans that lack one."""
+        return ()
+
+    def encoder(self) -> "Step | None":
+        """A step that is fitted on its columns in each fold. With one, it may return NaN."""
+        return None
+
+    def describe(self, column: str) -> str | None:
+        """What one of its columns measures, in words that a radiologist knows."""
+        return None
 
     def files(self) -> Sequence[Path]:
         """Files that it reads, beside those in its options and in its own package."""

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -14,7 +14,7 @@ from sonoselect.base.component import Component
 from sonoselect.base.context import Context
 from sonoselect.base.errors import PluginError
 from sonoselect.base.extractor import Extractor
-from sonoselect.features.scans import Scans
+from sonoselect.base.scans import Scans
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,42 +52,70 @@ class Heatmap:
 
 
 @dataclass(frozen=True, eq=False)
+class Escalation:
+    """A choice between a cheap and a costly classifier, each given by its index for each scan.
+
+    `asked` marks the scans for which the costly answer is wanted, whether or not it is there. Any
+    other budget would be spent in the order of `priority`, highest first.
+    """
+
+    cheap: Ints
+    costly: Ints
+    priority: Floats
+    asked: Mask
+
+
+@dataclass(frozen=True, eq=False)
 class Selection:
     """A selector's answer for each scan.
 
     Give `choice` (a classifier's index), `weights` (scans x classifiers, rows summing to 1) or
     `probabilities` (scans x classes). With a choice, the probabilities are exactly that
-    classifier's, and any weights say how firm the choice was. `refer` flags scans for a person.
+    classifier's, and any weights say how strong the preference was. `refer` flags scans for a
+    person. A selector that works under a budget adds its `escalation`.
     """
 
     choice: Ints | None = None
     weights: Floats | None = None
     probabilities: Floats | None = None
     refer: Mask | None = None
+    escalation: Escalation | None = None
 
 
-class Method(Component):
+class Fittable(Component):
     """`fit` returns a model, which the other calls get back, so no fold can leak into the next."""
 
     def needs(self) -> Sequence[str | Extractor]:
         """The extractors that it reads, by name or as objects. They run once, before any fold."""
         return ()
 
+    def needs_columns(self) -> Sequence[str]:
+        """The columns of the data's table that it reads with `scans.column`."""
+        return ()
+
+    def is_slow(self) -> bool:
+        """Whether it trains a network.
+
+        Its folds then run one by one in the main process. A classifier or selector is not
+        refitted to set a threshold: the engine uses the validation rows of `context.holdout()`,
+        so do not train on those.
+        """
+        return False
+
+
+class Method(Fittable):
+    """A classifier or a selector."""
+
     def needs_mask(self) -> bool:
-        """Whether it reads outlines itself, not only through its extractors."""
+        """Whether it reads masks itself, not only through its extractors."""
         return False
 
     def needs_birads(self) -> bool:
         """Whether it is pointless without BI-RADS. On such data it is skipped, with a note."""
         return False
 
-    def is_slow(self) -> bool:
-        """Whether it trains a network.
-
-        Its folds then run one by one in the main process, and it is not refitted to set a
-        threshold: the engine uses the validation rows of `context.holdout()`, so do not train
-        on those.
-        """
+    def needs_two_classes(self) -> bool:
+        """Whether it cannot handle more. Such a study is then refused before any work."""
         return False
 
     def attention(self, model: Any, scans: Scans) -> Sequence[Heatmap] | None:
@@ -108,12 +136,16 @@ class Classifier(Method):
     def predict_proba(self, model: Any, scans: Scans) -> Floats:
         """Scans x classes, in the order of `context.classes`."""
 
+    def can_answer(self, scans: Scans) -> Mask | None:
+        """Which scans it can read, if not all. It is trained on those, and asked about those."""
+        return None
+
     def predict_birads(self, model: Any, scans: Scans) -> Sequence[str] | None:
         """A BI-RADS category for each scan, if it predicts one."""
         return None
 
     def coefficients(self, model: Any) -> Floats | None:
-        """If the model is linear, the weight towards malignancy of each column of `needs()`."""
+        """If the model is linear, each feature's weight towards the positive class."""
         return None
 
 
@@ -160,6 +192,9 @@ class Selector(Method):
     """
 
     kind = "selector"
+    accepts_missing: ClassVar[bool] = False
+    """Whether it takes NaN where a classifier cannot answer a scan. If not, it gets the mean of
+    the others there, and the engine moves its choice to a classifier that did answer."""
 
     classifiers: list[str] | None = None
     """The classifiers that it chooses from; all of them if unset."""

@@ -1,7 +1,7 @@
 """A sample is what a loader knows; a scan is the part of it that a model may see."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -13,13 +13,16 @@ from sonoselect.base.errors import SonoselectError
 Label = Literal["normal", "benign", "malignant"]
 LABELS: tuple[Label, ...] = get_args(Label)
 BIRADS = ("0", "1", "2", "3", "4", "4a", "4b", "4c", "5", "6")
+LAYERS = ("image", "mask", "given_box", "colour", "marks")
+Window = tuple[float, float, float, float]
+WHOLE: Window = (0, 0, 1, 1)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Sample:
     """One picture and all that is known of it. Files are read only when their pixels are needed.
 
-    `name` is the image's file stem. `masks` are united into one outline. `patient` is None where
+    `name` is the image's file stem. `masks` are united into one mask. `patient` is None where
     the data does not say. `fold` is the data's own fold. `frame` counts from 1 in a cine loop.
     `marks` is a corrected mask of burnt-in marks. `columns` are further cells of the table,
     `extras` further arrays and numbers such as RF data; neither may state the diagnosis.
@@ -44,6 +47,33 @@ class Sample:
     origin: str = ""
     source: str = ""
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} frame {self.frame}" if self.frame else self.name
+
+    def cell(self, column: str) -> str | None:
+        """What a component gets when it names a column; None if the sample has no such column."""
+        if column in ("scanner", "site", "source", "birads"):
+            return getattr(self, column) or ""
+        return self.columns.get(column)
+
+    def files(self) -> list[Path]:
+        return [each for each in (self.image, *self.masks, self.marks) if isinstance(each, Path)]
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """A segmenter's answer for one scan.
+
+    `mask` is its best guess, even where `found` is False because it sees no lesion. `confidence`
+    runs from 0 to 1. `extras` are further numbers or arrays, for extractors to read.
+    """
+
+    mask: Mask
+    confidence: float
+    found: bool = True
+    extras: Mapping[str, Any] = field(default_factory=dict)
+
 
 @dataclass(frozen=True, eq=False)
 class Scan:
@@ -51,6 +81,11 @@ class Scan:
 
     `image` is 8-bit grey with the skin at the top, and its pixels are square. `mask` has the same
     shape, or is None. `columns` holds only the cells that the extractor asked for.
+
+    `given_box` is a filled box that a reader drew in place of a contour. `segmentation` is the
+    segmenter's answer, where `mask` came from one. Preprocessors also get the picture in `colour`,
+    if it has any, and a corrected mask of burnt-in `marks`. `window` is the part of the file that
+    `image` shows: top, left, bottom and right, as shares of the file's height and width.
     """
 
     image: Pixels
@@ -59,6 +94,11 @@ class Scan:
     extras: Mapping[str, Any] = field(default_factory=dict)
     columns: Mapping[str, str] = field(default_factory=dict)
     id: str = ""
+    given_box: Mask | None = None
+    segmentation: Segmentation | None = None
+    colour: Pixels | None = None
+    marks: Mask | None = None
+    window: Window = WHOLE
 
     @property
     def lesion(self) -> Mask:
@@ -77,6 +117,62 @@ class Scan:
             slice(max(int(columns[0]) - margin, 0), min(int(columns[-1]) + 1 + margin, width)),
         )
 
+    def with_image(self, image: Pixels) -> "Scan":
+        """This scan with other grey values, in an image of the same shape."""
+        return replace(self, image=image, colour=None)
+
+    def cropped(self, rows: slice, columns: slice) -> "Scan":
+        """A part of this scan and of its masks. Where it reaches past the edge, it is black."""
+        height, width = self.image.shape
+        top, bottom = rows.start or 0, height if rows.stop is None else rows.stop
+        left, right = columns.start or 0, width if columns.stop is None else columns.stop
+        inside = slice(max(top, 0), bottom), slice(max(left, 0), right)
+        padding = (max(-top, 0), max(bottom - height, 0)), (max(-left, 0), max(right - width, 0))
+        for drawn in (self.mask, self.given_box):
+            if drawn is not None and np.count_nonzero(drawn[inside]) < np.count_nonzero(drawn) / 2:
+                raise SonoselectError(
+                    "most of the mask lies outside the part that is kept. Check the mask, or crop "
+                    "the image yourself and turn this step off."
+                )
+        y0, x0, y1, x1 = self.window
+        down, across = (y1 - y0) / height, (x1 - x0) / width
+        window = y0 + top * down, x0 + left * across, y0 + bottom * down, x0 + right * across
+        part = self.mapped(lambda a: np.pad(a[inside], (*padding, (0, 0))[: a.ndim]))
+        return replace(part, window=window)
+
+    def resized(self, height: int, width: int) -> "Scan":
+        """This scan and its masks, resampled. The pixel size follows the width."""
+        if (height, width) == self.image.shape:
+            return self
+        size = self.pixel_size_mm and self.pixel_size_mm * self.image.shape[1] / width
+        return replace(self.mapped(lambda a: _resize(a, height, width)), pixel_size_mm=size)
+
+    def moved(self, mask: Mask, shape: tuple[int, ...], window: Window = WHOLE) -> Mask:
+        """A mask of this scan in an image of that shape and window: by default the file's own."""
+        import cv2
+
+        corner, far, new_corner, new_far = np.reshape([*self.window, *window], (4, 2))
+        per_share = np.array(shape) / (new_far - new_corner)
+        down, across = scale = (far - corner) / mask.shape * per_share
+        top, left = (corner - new_corner) * per_share + (scale - 1) / 2
+        warp = np.array([[across, 0, left], [0, down, top]])
+        return np.asarray(cv2.warpAffine(mask * np.uint8(255), warp, (shape[1], shape[0])) > 127)
+
+    def mapped(self, change: Callable[[Array], Array]) -> "Scan":
+        layers = {name: getattr(self, name) for name in LAYERS}
+        changed: dict[str, Any] = {k: change(a) for k, a in layers.items() if a is not None}
+        return replace(self, **changed)
+
+
+def _resize(pixels: Array, height: int, width: int) -> Array:
+    import cv2
+
+    if pixels.dtype == bool:
+        cover = _resize(pixels * np.uint8(255), height, width)
+        return np.asarray(cover > cover.max() // 2)  # A lesion smaller than a pixel keeps one.
+    method = cv2.INTER_AREA if height < len(pixels) else cv2.INTER_LINEAR
+    return cv2.resize(pixels, (width, height), interpolation=method)
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -86,7 +182,7 @@ class Problem:
     message: str
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.message}"
+        return f"{self.place}: {self.message}" if self.place else self.message
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def weighted_auc(scores: Floats, positive: Mask, weights: Array) -> Floats:
 
 
 def malignancy_auc(probabilities: Floats, labels: Ints) -> float:
-    """AUC of malignant (the last class) against the rest, from scans x classes."""
+    """AUC of the positive class (the last) against the rest, from scans x classes."""
     positive = labels == probabilities.shape[1] - 1
     return float(weighted_auc(probabilities[:, -1], positive, np.ones((1, len(labels))))[0])
 

@@ -77,8 +77,9 @@ def _on_this_machine(payload: bytes, items: Sequence[Any], jobs: int | None) -> 
         yield from parallel(delayed(_call)(payload, item, Path.cwd()) for item in items)
     except BrokenExecutor as error:
         raise SonoselectError(
-            "a worker process died, perhaps for want of memory. Run the same command again, with "
-            "--jobs 1 if it recurs; finished work is kept."
+            "a worker process died: it ran out of memory, or a plugin crashed. Run the same "
+            "command with --jobs 1, which uses less memory and shows where a crash happens. "
+            "Finished work is kept."
         ) from error
 
 

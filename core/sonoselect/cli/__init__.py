@@ -1,6 +1,8 @@
 """The command line. Each command is a thin call of a public function, imported when it runs."""
 
+import faulthandler
 import gc
+import io
 import os
 import signal
 import sys
@@ -24,6 +26,10 @@ def application() -> typer.Typer:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    faulthandler.enable(all_threads=False)  # A plugin that crashes the process is then named.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A Windows code page lacks many letters.
+            stream.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # Importing MLflow and scikit-learn makes millions of objects.
     try:
         application()(prog_name="sonoselect")

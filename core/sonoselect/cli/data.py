@@ -26,7 +26,7 @@ def features(
     overwrite: opt.Overwrite = False,
 ) -> None:
     """Write the features of every scan to a table."""
-    from sonoselect.cli.display import say, show_findings, working
+    from sonoselect.cli.display import say, show_findings, stop_on, working
 
     with working(registry) as plugins:
         table = sonoselect.extract_features(
@@ -40,9 +40,7 @@ def features(
         )
     show_findings([], table.left_out)
     say(f"Wrote {len(table.names)} features of {len(table.samples)} scans to {out}")
-    for failure in table.failures:
-        say(f"Error: {failure}", error=True)
-    raise Exit(bool(table.failures))
+    stop_on(table.failures)
 
 
 @data.command()
@@ -74,7 +72,7 @@ def check(
         )
     show_grid(found.counts)
     say()
-    show_findings(found.notes, found.left_out)
+    show_findings(found.notes, found.left_out, found.shortcuts)
     if found.copies:
         say(f"Copies: {sonoselect.some([' = '.join(names) for names in found.copies], 10, '; ')}")
     for problem in found.problems:

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from typer import Exit
+
 from sonoselect.base.errors import some
 from sonoselect.base.samples import LeftOut
 from sonoselect.cohort.patients import sets_by
@@ -42,18 +44,27 @@ def show_grid(grid: "Grid", text_columns: int = 1) -> None:
         say("  ".join(cells).rstrip())
 
 
-def show_findings(notes: Sequence[str], left_out: Sequence[LeftOut]) -> None:
+def show_findings(
+    notes: Sequence[str], left_out: Sequence[LeftOut], shortcuts: Sequence[str] = ()
+) -> None:
     for note in notes:
-        say(note if note.startswith("Shortcut") else f"Note: {note}")
+        say(note if note in shortcuts else f"Note: {note}")
     for rows in sets_by(each.reason for each in left_out):
         names = [left_out[row].sample for row in rows]
         say(f"Left out {len(rows)} ({left_out[rows[0]].reason}): {some(names)}")
 
 
+def stop_on(failures: Sequence[str]) -> None:
+    """List the scans that failed, after all others were written, and exit with 1 if any did."""
+    for failure in failures:
+        say(f"Error: {failure}", error=True)
+    raise Exit(bool(failures))
+
+
 def show_summary(summary: "Summary") -> None:
     from sonoselect.reporting.tables import SPLITS, leaderboard
 
-    show_findings(summary.notes, summary.left_out)
+    show_findings(summary.notes, summary.left_out, summary.shortcuts)
     for name, split in summary.splits.items():
         sources = ", ".join(row.source for row in summary.cohort if row.split == name)
         say(f"\n{SPLITS[name]} on {sources}: {split.scans} scans of {split.patients} patients\n")

@@ -21,7 +21,7 @@ def demo(settings: opt.Settings = None, out: opt.RunFolder = None, jobs: opt.Job
 def run(
     experiment: opt.Experiment,
     data: opt.Data = None,
-    test: Annotated[list[Path] | None, Option(help="Outside data, predicted by one refit.")] = None,
+    test: Annotated[list[Path] | None, Option(help="An external test set.")] = None,
     settings: opt.Settings = None,
     out: opt.RunFolder = None,
     jobs: opt.Jobs = None,

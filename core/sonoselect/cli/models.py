@@ -3,12 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import sonoselect
 from sonoselect.cli import options as opt
 
 app = opt.new_app()
+ModelFile = Annotated[Path, Argument(help="A file from `sonoselect train`.")]
+NewScans = Annotated[Path, Argument(help="A data set, manifest, folder, image or cine loop.")]
+Masks = Annotated[list[Path] | None, Option(help="The mask or box of one image.")]
+PixelSize = Annotated[float | None, Option(min=1e-4, help="Of one image.")]
 
 
 @app.command()
@@ -51,11 +55,11 @@ def train(
 
 @app.command()
 def predict(
-    model: Annotated[Path, Argument(help="A file from `sonoselect train`.")],
-    path: Annotated[Path, Argument(help="A data set, a manifest, one image or a cine loop.")],
+    model: ModelFile,
+    path: NewScans,
     out: Annotated[Path, Option(help="A CSV file with a row for each scan and method.")],
-    mask: Annotated[list[Path] | None, Option(help="The mask of one image.")] = None,
-    pixel_size_mm: Annotated[float | None, Option(min=1e-4, help="Of one image.")] = None,
+    mask: Masks = None,
+    pixel_size_mm: PixelSize = None,
     explain: Annotated[Path | None, Option(help="A folder for a page about each scan.")] = None,
     settings: opt.Settings = None,
     jobs: opt.Jobs = None,
@@ -63,7 +67,7 @@ def predict(
     overwrite: opt.Overwrite = False,
 ) -> None:
     """Apply a model to new scans."""
-    from sonoselect.cli.display import say, show_findings, working
+    from sonoselect.cli.display import say, show_findings, stop_on, working
 
     with working(registry) as plugins:
         result = sonoselect.predict(
@@ -81,10 +85,48 @@ def predict(
     answers = result.predictions
     show_findings(result.notes, result.left_out)
     if far := [name for name, is_far in zip(answers.samples, answers.far, strict=True) if is_far]:
-        say(f"Far from the training data: {len(far)} ({sonoselect.some(far)})")
+        say(f"Out of distribution, so less reliable: {len(far)} ({sonoselect.some(far)})")
     say(f"Wrote {len(answers.samples)} scans to {out}")
     if len(answers.samples) == 1:
-        say(f"{answers.method}: {answers.predicted[0]}, P(malignant) = {answers.malignancy[0]:.3f}")
-    for failure in result.failures:
-        say(f"Error: {failure}", error=True)
-    raise Exit(bool(result.failures))
+        chance = f"P({answers.classes[-1]}) = {answers.malignancy[0]:.3f}"
+        say(f"{answers.method}: {answers.predicted[0] or 'no answer'}, {chance}")
+    if wanted := answers.wanted:
+        say(
+            f"{answers.method} asks for its costly input, such as a reader's mask, for "
+            f"{len(wanted)} scans ({sonoselect.some(wanted)}). See the column `wants_costly`."
+        )
+    stop_on(result.failures)
+
+
+@app.command()
+def segment(
+    model: ModelFile,
+    path: NewScans,
+    out: Annotated[Path, Option(help="A folder for masks, LabelMe files and a sheet to review.")],
+    mask: Masks = None,
+    pixel_size_mm: PixelSize = None,
+    settings: opt.Settings = None,
+    jobs: opt.Jobs = None,
+    registry: opt.RegistryFile = None,
+    overwrite: opt.Overwrite = False,
+) -> None:
+    """Write the masks that a model's segmenter finds."""
+    from sonoselect.cli.display import say, show_findings, stop_on, working
+
+    with working(registry) as plugins:
+        result = sonoselect.segment(
+            model,
+            path,
+            out=out,
+            masks=mask or (),
+            pixel_size_mm=pixel_size_mm,
+            settings=opt.parsed(settings),
+            jobs=jobs,
+            registry=plugins,
+            overwrite=overwrite,
+        )
+    show_findings(result.notes, [])
+    if empty := [scan.sample for scan in result.scans if not scan.found]:
+        say(f"No lesion found in {len(empty)} scans ({sonoselect.some(empty)})")
+    say(f"Wrote {len(result.scans)} masks. Review them in {out / 'sheet.html'}")
+    stop_on(result.failures)

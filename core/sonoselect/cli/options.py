@@ -7,7 +7,8 @@ import typer
 from typer import Option
 
 Experiment = Annotated[
-    str, typer.Argument(help="A TOML file, or a preset: quick, paper, multitask, compare, best.")
+    str,
+    typer.Argument(help="A TOML file, or a preset: quick, paper, multitask, compare, best, auto."),
 ]
 Data = Annotated[list[Path] | None, Option(help="A public set or a manifest. May be repeated.")]
 Paths = Annotated[list[Path], typer.Argument(help="Public sets, manifests, or an experiment file.")]

@@ -42,7 +42,10 @@ def list_(
 
 @plugins.command()
 def new(
-    kind: Annotated[str, Argument(help="loader, extractor, classifier or selector.")],
+    kind: Annotated[
+        str,
+        Argument(help="loader, preprocessor, segmenter, extractor, step, classifier or selector."),
+    ],
     name: Annotated[str, Argument(help="What experiment files will call it.")],
     out: Annotated[Path | None, Option(help="The package's folder; by default NAME.")] = None,
 ) -> None:

@@ -1,4 +1,4 @@
-"""One cached look at every picture: its size, its marks, and what it is a copy of."""
+"""One cached look at every image: its size, its marks, and what it is a duplicate of."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,57 +6,59 @@ from dataclasses import dataclass
 import numpy as np
 
 from sonoselect.base.arrays import Array, Floats, Ints, Mask
-from sonoselect.base.extractor import Extractor
-from sonoselect.base.samples import Sample, Scan
-from sonoselect.features.cache import Entry, Shelf
-from sonoselect.features.extraction import View
-from sonoselect.features.store import FailedScans, FeatureStore
-from sonoselect.io.digests import digest, reading_digest
-from sonoselect.io.reading import read_raw
+from sonoselect.base.errors import SonoselectError
+from sonoselect.base.preprocessor import Preprocessor
+from sonoselect.base.samples import Scan
+from sonoselect.features.cache import CacheFile, Entry
+from sonoselect.features.extraction import Inspector
+from sonoselect.features.reader import Reader
+from sonoselect.features.store import FeatureStore, View
+from sonoselect.io.digests import digest
+from sonoselect.registry.catalogue import Registry
+from sonoselect.registry.code import code_digest, reading_digest
 
-MARKS = ("calipers", "text", "colour")
-FACTS = ("picture", "outline", "height", "width", "pixel_size", "area", "marked_lesion", *MARKS)
+FACTS = ("picture", "mask", "height", "width", "pixel_size", "area", "box", "marked_lesion")
 HEX_DIGITS = 13  # As many as a float holds exactly.
 
 
-@dataclass(frozen=True)
-class _RawReader:
-    def read(self, sample: Sample) -> Scan:
-        from sonoselect.io.pictures import to_grey
+class MarkFinders(tuple[type[Preprocessor], ...]):
+    """The preprocessors that can find burnt-in marks."""
 
-        raw = read_raw(sample)
-        return Scan(to_grey(raw.pixels), extras={"raw": raw})
+    @classmethod
+    def of(cls, registry: Registry) -> "MarkFinders":
+        return cls(each for each in registry.all(Preprocessor) if each.mark_kinds)
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(kind for each in self for kind in each.mark_kinds))
+
+    def find(self, scan: Scan) -> dict[str, Mask]:
+        return {kind: found for each in self for kind, found in each.find_marks(scan).items()}
 
 
-class _Facts(Extractor):
-    name = "checking scans"
+class _Facts(Inspector):
+    model_config = {"arbitrary_types_allowed": True}
 
-    def needs_mask(self) -> bool:
-        return False
+    finders: MarkFinders
+    finders_code: list[str | None]
 
     def extract(self, scan: Scan) -> Mapping[str, float]:
-        from sonoselect.io.marks import find_marks
-
-        raw = scan.extras["raw"]
-        marks = find_marks(raw.pixels)
-        marked = marks.pixels if raw.marks is None else raw.marks
+        marks = self.finders.find(scan)
+        marked = marks.values() if scan.marks is None else [scan.marks]
         return {
             "picture": int(digest(scan.image)[:HEX_DIGITS], 16),
-            "outline": int(digest(raw.mask)[:HEX_DIGITS], 16),
+            "mask": int(digest(scan.mask)[:HEX_DIGITS], 16),
             "height": scan.image.shape[0],
             "width": scan.image.shape[1],
-            "pixel_size": min(raw.spacing_mm or [0]),
-            "area": 0 if raw.mask is None else np.count_nonzero(raw.mask),
-            "marked_lesion": raw.mask is not None and (marked & raw.mask).any(),
-        } | {kind: getattr(marks, kind).any() for kind in MARKS}
+            "pixel_size": scan.pixel_size_mm or 0,
+            "area": 0 if scan.mask is None else np.count_nonzero(scan.mask),
+            "box": scan.given_box is not None,
+            "marked_lesion": scan.mask is not None
+            and any(each[scan.mask].any() for each in marked),
+        } | {kind: bool(np.any(marks.get(kind, 0))) for kind in self.finders.kinds}
 
 
-class _Signature(Extractor):
-    name = "checking scans"
-
-    def needs_mask(self) -> bool:
-        return False
-
+class _Signature(Inspector):
     def extract(self, scan: Scan) -> Array:
         from sonoselect.cohort.duplicates import signature
 
@@ -64,38 +66,46 @@ class _Signature(Extractor):
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
-    """`facts` by name, for each row of the store, and the pairs of rows that are near copies."""
+class ImageStatistics:
+    """`facts` by name, for each row of the store, and the pairs of rows that are near duplicates.
+
+    `bad_masks` are the errors of rows whose image can be read although their mask cannot.
+    """
 
     facts: Mapping[str, Floats]
-    copies: Ints
-    failures: Mapping[int, str]
-    readable: Mask
+    duplicates: Ints
+    failures: Mapping[int, SonoselectError]
+    bad_masks: Mapping[int, SonoselectError]
 
 
-def survey(store: FeatureStore, near_copies: bool) -> Survey:
-    view, facts, signature = View(_RawReader()), _Facts(), _Signature()
-    rows = np.argsort(store.ids, kind="stable")
-    shelf, key = Shelf(digest("copies", reading_digest())), digest(sorted(store.ids))
-    known = dict(shelf.read([key])) if near_copies else {key: Entry(np.zeros((0, 2), np.intp))}
-    failures: Mapping[int, str] = {}
-    try:
-        store.fill(view, [facts] if known else [facts, signature], rows)
-    except FailedScans as error:
-        failures = error.by_row
+def image_statistics(
+    store: FeatureStore, finders: MarkFinders, near_duplicates: bool
+) -> ImageStatistics:
+    facts = _Facts(finders=finders, finders_code=list(map(code_digest, finders)))
+    signature, rows = _Signature(), np.argsort(store.image_ids, kind="stable")
+    file = CacheFile(digest("duplicates", reading_digest(), code_digest(_Signature)))
+    key, no_pairs = digest(sorted(store.image_ids)), Entry(np.zeros((0, 2), np.intp))
+    pairs = dict(file.read([key])).get(key) if near_duplicates else no_pairs
+    wanted = [facts] if pairs else [facts, signature]
+    # These views are not kept by the store, since signatures take much memory.
+    whole, bare = View(store, Reader()), View(store, Reader(masks="unread"))
+    errors = whole.attempt(wanted, rows)
+    failures = bare.attempt(wanted, np.array(list(errors), np.intp))
+    for table, spare in ((whole.table(each), bare.table(each)) for each in wanted):
+        for row in errors.keys() - failures.keys():
+            table.put(row, Entry(spare.values[row], spare.names), store.samples[row].name)
 
-    if not known:
+    if pairs is None:
         from sonoselect.cohort.duplicates import find_copies
 
-        table = store.table(view, signature)
+        table = whole.table(signature)
         usable = np.flatnonzero(table.known[rows])
-        found = [] if table.values is None else find_copies(table.values[rows[usable]])
-        pairs = np.array([pair[:2] for pair in found], np.intp).reshape(-1, 2)
-        known = {key: Entry(usable[pairs])}
+        found = find_copies(table.values[rows[usable]]) if len(usable) else []
+        pairs = Entry(usable[np.array([pair[:2] for pair in found], np.intp).reshape(-1, 2)])
         if not failures:
-            shelf.write(known)
-    table = store.table(view, facts)
-    values = np.zeros((len(rows), len(FACTS))) if table.values is None else table.values
-    store.forget(view)
-    by_name = dict(zip(FACTS, values.T, strict=True))
-    return Survey(by_name, rows[known[key].values], failures, table.known)
+            file.write({key: pairs})
+    names, values = (*FACTS, *finders.kinds), whole.table(facts).values
+    columns = values.T if values.size else np.zeros((len(names), len(rows)))
+    bad_masks = {row: error for row, error in errors.items() if row not in failures}
+    by_name = dict(zip(names, columns, strict=True))
+    return ImageStatistics(by_name, rows[pairs.values], failures, bad_masks)

@@ -83,18 +83,13 @@ def _ids(
 
 def connect(count: int, links: Iterable[Link]) -> Ints:
     """For each row, the lowest row that it is linked to, however indirectly."""
-    parent = list(range(count))
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
 
-    def root(row: int) -> int:
-        while parent[row] != row:
-            parent[row] = parent[parent[row]]
-            row = parent[row]
-        return row
-
-    for first, second in links:
-        low, high = sorted((root(first), root(second)))
-        parent[high] = low
-    return np.array([root(row) for row in range(count)], np.intp)
+    first, second = np.array(list(links), np.intp).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
+    component = connected_components(graph, directed=False)[1]
+    return np.asarray(np.unique(component, return_index=True)[1][component], np.intp)
 
 
 def group_names(samples: Sequence[Sample], titles: Sequence[str | None], groups: Ints) -> list[str]:

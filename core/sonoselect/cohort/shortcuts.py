@@ -1,6 +1,6 @@
 """Single facts that all but give the label away, and so make any classifier look good."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -8,16 +8,23 @@ from sonoselect.base.arrays import Floats, Ints, Mask
 from sonoselect.base.extractor import Extractor
 from sonoselect.base.scores import weighted_auc
 from sonoselect.cohort.assembly import Cohort
-from sonoselect.cohort.image_statistics import MARKS
 from sonoselect.cohort.patients import sets_by
-from sonoselect.features.extraction import View
-from sonoselect.features.store import FailedScans
-from sonoselect.io.reading import Preprocess, Reader
+from sonoselect.features.reader import Reader
+from sonoselect.registry.catalogue import Registry
 
 # A real sign of cancer can reach 0.93 by itself. A picture's size or origin should tell nothing.
 FEATURE_AUC, CIRCUMSTANCE_AUC = 0.98, 0.9
 FEWEST_PATIENTS = 10
 MOST_FEATURES = 500
+
+
+def screening_extractors(registry: Registry, also: Iterable[Extractor] = ()) -> list[Extractor]:
+    """The quick extractors that run by default, and any others that are not networks."""
+    found = [kind() for kind in registry.all(Extractor) if kind.screens]
+    for extractor in also:
+        if not extractor.uses_all_cores and extractor not in found:
+            found.append(extractor)
+    return found
 
 
 def find_shortcuts(cohort: Cohort, extractors: Sequence[Extractor]) -> list[str]:
@@ -38,9 +45,9 @@ def find_shortcuts(cohort: Cohort, extractors: Sequence[Extractor]) -> list[str]
                     for what, auc in _circumstances(cohort, among, positive)
                     if auc >= CIRCUMSTANCE_AUC
                 ]
-        outlined = lesions[cohort.facts["area"][lesions] > 0]
+        with_mask = lesions[cohort.facts["area"][lesions] > 0]
         if rows is not used or len(sources) == 1:
-            found += _features(cohort, extractors, outlined, label == "malignant", where)
+            found += _features(cohort, extractors, with_mask, label == "malignant", where)
     return found
 
 
@@ -58,7 +65,7 @@ def _circumstances(cohort: Cohort, rows: Ints, positive: Mask) -> Iterator[tuple
     exact = _by_category(list(zip(*sizes, strict=True)), cohort.groups[rows], positive)
     yield "the image size", max(exact, *(0.5 + abs(_auc(s, positive) - 0.5) for s in sizes))
     yield "the pixel size", 0.5 + abs(_auc(facts["pixel_size"], positive) - 0.5)
-    for kind in MARKS:
+    for kind in cohort.mark_kinds:
         yield f"the presence of {kind}", 0.5 + abs(_auc(facts[kind], positive) - 0.5)
     for column in ("source", "scanner", "site"):
         values = [getattr(cohort.samples[row], column) for row in rows]
@@ -80,17 +87,15 @@ def _features(
 ) -> Iterator[str]:
     if not _enough(cohort.groups[rows], malignant[rows]):
         return
-    view = View(Reader(Preprocess()))
-    try:
-        cohort.store.fill(view, extractors, rows)
-    except FailedScans as error:
-        rows = rows[~np.isin(rows, list(error.by_row))]  # A run that needs them will say so.
+    view = cohort.store.view(Reader())
+    # A run that needs the scans that fail here will say so.
+    rows = rows[~np.isin(rows, list(view.attempt(extractors, rows)))]
     for extractor in extractors:
-        table = cohort.store.table(view, extractor)
-        if table.values is None or table.names is None or len(table.names) > MOST_FEATURES:
+        table = view.table(extractor)
+        if table.names is None or len(table.names) > MOST_FEATURES:
             continue
         aucs = np.array([_auc(column, malignant[rows]) for column in table.values[rows].T])
-        best = int(np.abs(aucs - 0.5).argmax())
+        best = int(np.nan_to_num(np.abs(aucs - 0.5)).argmax())
         if (auc := max(aucs[best], 1 - aucs[best])) >= FEATURE_AUC:
             yield (
                 f"Shortcut: in {where}, the {extractor.screens or 'features'} give the label away: "

@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 
 from sonoselect.base.errors import SonoselectError
-from sonoselect.base.extractor import Extractor
 from sonoselect.base.samples import LABELS, LeftOut, Problem
 from sonoselect.base.workers import Jobs
 from sonoselect.cohort.assembly import Cohort, assemble
-from sonoselect.cohort.image_statistics import MARKS
+from sonoselect.cohort.image_statistics import MarkFinders
 from sonoselect.cohort.loading import marks_file
 from sonoselect.cohort.patients import sets_by
-from sonoselect.cohort.shortcuts import find_shortcuts
+from sonoselect.cohort.shortcuts import find_shortcuts, screening_extractors
 from sonoselect.config.study import PathLike, Study, load_data
-from sonoselect.evaluation.preparation import bench_for, screening_extractors
+from sonoselect.evaluation.preparation import prepare
 from sonoselect.evaluation.splits import cross_validation
-from sonoselect.features.extraction import View
-from sonoselect.features.store import FailedScans
-from sonoselect.io.files import csv_text, refuse_to_overwrite, write_whole
-from sonoselect.io.reading import Reader, read_raw
-from sonoselect.pipeline.reference import Appearance
+from sonoselect.io.files import csv_text, write_png, write_whole
+from sonoselect.io.guard import Guard
+from sonoselect.io.pictures import read_picture
+from sonoselect.io.reading import read_scan
+from sonoselect.pipeline.batches import Batch
+from sonoselect.pipeline.measuring import measuring
 from sonoselect.registry.catalogue import Registry
 from sonoselect.reporting.galleries import Card
 from sonoselect.reporting.pages import render
@@ -44,6 +44,8 @@ class DataCheck:
     copies: list[list[str]]
     counts: Grid
     cohort: Cohort
+    shortcuts: list[str]
+    finders: MarkFinders
 
     def csv(self) -> str:
         """A row for each sample."""
@@ -52,7 +54,7 @@ class DataCheck:
         reasons = {each.sample: each.reason for each in self.left_out}
         problems = {each.place: each.message for each in self.problems}
         given = ("source", "label", "patient", "birads", "scanner", "site")
-        measured = ("width", "height", "area", *MARKS, "marked_lesion")
+        measured = ("width", "height", "area", *cohort.mark_kinds, "marked_lesion")
         return csv_text(
             ["sample", *given, "group", *measured, "copy_of", "left_out", "problem"],
             (
@@ -84,30 +86,23 @@ class DataCheck:
 
     def save_marks(self, folder: Path) -> None:
         """Write the marker masks found, to be corrected and given as `preprocess.marks`."""
-        import cv2
-
-        from sonoselect.io.marks import find_marks
-        from sonoselect.io.pictures import read_picture
-
-        for row in np.flatnonzero(np.any([self.cohort.facts[kind] for kind in MARKS], axis=0)):
+        facts = self.cohort.facts
+        for row in np.flatnonzero(np.any([facts[kind] for kind in self.finders.kinds], axis=0)):
             sample = self.cohort.samples[int(row)]
-            picture = read_picture(sample.image, sample.frame)
-            marks, area = np.zeros(picture.pixels.shape[:2], np.uint8), picture.area or ...
-            marks[area] = find_marks(picture.pixels[area]).pixels * 255
-            write_whole(marks_file(folder, sample), cv2.imencode(".png", marks)[1].tobytes())
+            scan = read_scan(sample, with_mask=False)
+            shape = read_picture(sample.image, sample.frame).pixels.shape[:2]
+            found = np.logical_or.reduce(list(self.finders.find(scan).values()))
+            write_png(marks_file(folder, sample), scan.moved(found, shape) * np.uint8(255))
 
     def _cards(self, row: int) -> list[Card]:
-        from sonoselect.io.marks import fill_marks, find_marks
-        from sonoselect.io.pictures import to_grey
-
-        sample, kinds = self.cohort.samples[row], [k for k in MARKS if self.cohort.facts[k][row]]
-        raw = read_raw(sample)
-        grey = to_grey(raw.pixels)
-        card = Card(sample.name, thumbnail(grey, raw.mask), [sample.label or "no label"])
-        if not kinds and raw.marks is None:
+        sample, facts = self.cohort.samples[row], self.cohort.facts
+        kinds = [kind for kind in self.finders.kinds if facts[kind][row]]
+        scan = read_scan(sample, with_mask=bool(facts["area"][row]))
+        card = Card(sample.name, thumbnail(scan.image, scan.mask), [sample.label or "no label"])
+        if not kinds and scan.marks is None:
             return [card]
-        filled = fill_marks(grey, find_marks(raw.pixels).pixels if raw.marks is None else raw.marks)
-        both = thumbnail(np.hstack([grey, filled]), side=540)
+        filled = self.finders[0]().apply(scan).image
+        both = thumbnail(np.hstack([scan.image, filled]), side=540)
         return [card, replace(card, picture=both, lines=[", ".join(kinds)])]
 
 
@@ -130,19 +125,25 @@ def check_data(
     if not study.plan.variants and "classes" not in (settings or {}):
         every_class = study.experiment.model_copy(update={"classes": list(LABELS)})
         study = replace(study, experiment=every_class)
-    for target in filter(None, (out, sheet, marks)):
-        refuse_to_overwrite(Path(target), overwrite, study.inputs())
+    guard = Guard(tuple(study.inputs()), overwrite)
+    _check_outputs(guard, out, sheet, marks)
     cohort = assemble(study, thorough=True)
-    own = [e for each in study.plan.variants for e in each.extractors() if not e.uses_all_cores]
-    if not cohort.findings.problems:
-        cohort.findings.problems += _obstacles(study, cohort, own)
-    findings, samples = cohort.findings, cohort.samples
+    _check_outputs(guard.reading(cohort.samples), out, sheet, marks)
+    findings, shortcuts = cohort.findings, []
+    if not findings.problems:
+        findings.problems += _obstacles(study, cohort)
     if len(cohort.used):
-        extractors = screening_extractors(study.registry, () if findings.problems else own)
-        findings.notes += find_shortcuts(cohort, extractors)
-    copies = [[samples[row].name for row in rows] for rows in cohort.copies]
+        own = [] if findings.problems else [e for v in study.plan.variants for e in v.extractors()]
+        shortcuts = find_shortcuts(cohort, screening_extractors(study.registry, own))
     check = DataCheck(
-        findings.problems, findings.notes, findings.left_out, copies, _counts(cohort), cohort
+        findings.problems,
+        [*findings.notes, *shortcuts],
+        findings.left_out,
+        [[cohort.samples[row].name for row in rows] for rows in cohort.copies],
+        _counts(cohort),
+        cohort,
+        shortcuts,
+        MarkFinders.of(study.registry),
     )
     if out:
         write_whole(Path(out), check.csv())
@@ -153,25 +154,31 @@ def check_data(
     return check
 
 
-def _obstacles(study: Study, cohort: Cohort, extractors: list[Extractor]) -> Iterator[Problem]:
-    """What sound data can still lack for this experiment's methods, folds and steps."""
-    experiment, steps = study.experiment, study.experiment.preprocess.for_pixels()
-    checks = (
-        lambda: bench_for(study, cohort),
-        lambda: cross_validation(cohort, experiment.protocol, experiment.seed),
-    )
-    for check in checks if study.plan.variants else ():
+def _check_outputs(
+    guard: Guard, out: PathLike | None, sheet: PathLike | None, marks: PathLike | None
+) -> None:
+    guard.file(out)
+    guard.file(sheet)
+    guard.folder(marks, "*.png")
+
+
+def _obstacles(study: Study, cohort: Cohort) -> Iterator[Problem]:
+    """What sound data can still lack for this experiment's methods, folds and preprocessors."""
+    pipeline = measuring({}, study.builder.preprocessors, cohort.shows_masks)
+    if study.plan.variants:
+        errors = []
         try:
-            check()
+            cross_validation(cohort, study.experiment.protocol, study.experiment.seed)
         except SonoselectError as error:
-            extractors = []  # They would say the same again, scan by scan.
-            yield Problem(study.file, str(error).removeprefix(f"{study.file}: "))
-    if steps.crop_screen or steps.pixel_size_mm:
-        extractors = extractors or [Appearance()]
-    try:
-        cohort.store.fill(View(Reader(steps, cohort.shows_masks)), extractors, cohort.used)
-    except FailedScans as error:
-        yield from (Problem(cohort.samples[row].origin, text) for row, text in error.by_row.items())
+            errors.append(error)
+        try:
+            pipeline = prepare(study, cohort).pipeline
+        except SonoselectError as error:
+            errors.append(error)
+        yield from (Problem("", str(error)) for error in errors)
+    if any(each.preprocessors or each.named for each in pipeline.plan.variants):
+        failures = pipeline.extract(Batch(cohort.store, cohort.used), networks=False)
+        yield from (Problem(cohort.samples[row].origin, str(e)) for row, e in failures.items())
 
 
 def _counts(cohort: Cohort) -> Grid:

@@ -9,15 +9,17 @@ from sonoselect.base.component import Component
 from sonoselect.base.errors import PluginError, SonoselectError, describe
 from sonoselect.base.extractor import Extractor
 from sonoselect.base.loader import Loader
-from sonoselect.base.method import Method
+from sonoselect.base.method import Fittable
+from sonoselect.base.preprocessor import Preprocessor
 from sonoselect.base.samples import Sample
+from sonoselect.base.step import Step
 from sonoselect.cohort.loading import Findings, load_samples
 from sonoselect.commands.checks import kinds
 from sonoselect.commands.checks.contracts import Check
 from sonoselect.commands.checks.phantoms import FEATURES, PhantomFeatures, phantoms
-from sonoselect.config.study import PathLike, as_registry, load_data
+from sonoselect.config.study import PathLike, load_data
 from sonoselect.io.documents import validate, with_settings
-from sonoselect.registry.catalogue import Registry
+from sonoselect.registry.catalogue import Registry, as_registry
 
 Checkable = str | Component | type[Component]
 
@@ -44,7 +46,7 @@ def plugin_checks(
     checks = _checks(built, Path(data) if data else None, registry)
     results: list[CheckResult] = []
     while True:
-        name, check = "it runs and gives valid results", None
+        name, check = "it runs on read-only inputs and gives valid results", None
         try:
             if (step := next(checks, None)) is None:
                 return results
@@ -91,21 +93,26 @@ def _checks(component: Component, data: Path | None, registry: Registry) -> Iter
         yield from kinds.loader_checks(component, data or component.example())
     elif isinstance(component, Extractor):
         yield from kinds.extractor_checks(component, _samples(data, registry, [component]))
-    elif isinstance(component, Method):
+    elif isinstance(component, Preprocessor):
+        yield from kinds.preprocessor_checks(component, _samples(data, registry, []))
+    elif isinstance(component, Fittable):
+        needs = [*component.needs(), *([FEATURES] if isinstance(component, Step) else [])]
         named = {
             need: PhantomFeatures()
             if need == FEATURES
             else validate(registry.find(Extractor, need), {}, need)
-            for need in component.needs()
+            for need in needs
             if isinstance(need, str)
         }
-        samples = _samples(data, registry, list(named.values()))
+        samples = _samples(data, registry, [component, *named.values()])
         yield from kinds.method_checks(kinds.Trial(component, samples, named))
 
 
-def _samples(data: Path | None, registry: Registry, extractors: list[Extractor]) -> list[Sample]:
+def _samples(
+    data: Path | None, registry: Registry, readers: list[Extractor | Fittable]
+) -> list[Sample]:
     if data is None:
-        columns = [name for extractor in extractors for name in extractor.needs_columns()]
+        columns = [name for each in readers for name in each.needs_columns()]
         numbered = enumerate(phantoms(), 40)
         return [replace(s, columns=dict.fromkeys(columns, str(n))) for n, s in numbered]
     samples, _ = load_samples(load_data([data], None, registry, 1).data, findings := Findings())

@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 
 from sonoselect.base.arrays import Floats
-from sonoselect.base.extractor import Extractor
+from sonoselect.base.errors import MissingMask
 from sonoselect.base.samples import LeftOut
+from sonoselect.base.task import NORMAL
 from sonoselect.base.workers import Jobs
 from sonoselect.cohort.loading import Findings, load_samples
-from sonoselect.config.methods import build
-from sonoselect.config.schema import Use
+from sonoselect.cohort.shortcuts import screening_extractors
 from sonoselect.config.study import PathLike, listed, load_data
-from sonoselect.evaluation.preparation import screening_extractors
-from sonoselect.features.extraction import NO_MASK, View
-from sonoselect.features.scans import Scans
 from sonoselect.features.store import FailedScans, FeatureStore
-from sonoselect.io.files import csv_text, refuse_to_overwrite, write_whole
-from sonoselect.io.reading import Reader
+from sonoselect.io.files import csv_text, write_whole
+from sonoselect.io.guard import Guard
+from sonoselect.pipeline.batches import Batch
+from sonoselect.pipeline.measuring import measuring
 from sonoselect.registry.catalogue import Registry
 
 
@@ -49,45 +48,28 @@ def extract_features(
     Options are settings such as `features.glcm.levels`. Labels are not needed.
     """
     study = load_data(paths, settings, registry, jobs)
-    experiment, findings = study.experiment, Findings()
-    names = list(dict.fromkeys(listed(use))) or [
-        e.name for e in screening_extractors(study.registry)
-    ]
-    extractors = {
-        name: build(
-            Extractor,
-            name,
-            experiment.features.get(name, Use()),
-            study.registry,
-            study.file,
-            "features",
-            study.folder,
-        )
-        for name in names
-    }
-    if out:
-        refuse_to_overwrite(Path(out), overwrite, study.inputs())
-    samples, _ = load_samples(study.data + study.test, findings, experiment.preprocess.marks)
+    names = listed(use) or [each.name for each in screening_extractors(study.registry)]
+    extractors = {name: study.builder.extractor(name) for name in names}
+    findings, marks = Findings(), study.experiment.preprocess.marks
+    samples, _ = load_samples(study.data + study.test, findings, marks)
     findings.stop_on_problems()
-    store = FeatureStore(samples, jobs=study.jobs, on_progress=study.progress)
-    view = View(Reader(experiment.preprocess.for_pixels()))
-    scans, failures = Scans(store, view, np.arange(len(samples)), extractors.__getitem__), {}
-    try:
-        scans.prefetch(*names)
-    except FailedScans as error:
-        failures = error.by_row
-        if len(failures) == len(samples):
-            raise
-    rows = [row for row in range(len(samples)) if row not in failures]
-    features = scans.take(rows).features(*names)
-    for row in [row for row, text in failures.items() if text.endswith(NO_MASK)]:
-        if samples[row].label == "normal":
-            del failures[row]
-            findings.left_out.append(LeftOut(samples[row].name, "normal: no lesion to measure"))
-    kept = [samples[row].name for row in rows]
+    Guard(tuple(study.inputs()), overwrite).reading(samples).file(out)
+
+    pipeline = measuring(extractors, study.builder.preprocessors)
+    store = FeatureStore(samples, jobs=study.jobs, on_progress=study.registry.progress)
+    failures = pipeline.extract(batch := Batch(store, np.arange(len(samples))))
+    if len(failures) == len(samples):
+        raise FailedScans.of(failures)
+    batch = batch.without(failures)
+    features = pipeline.scans(pipeline.plan.variants[0], batch).features()
+    messages = []
+    for row, error in failures.items():
+        if isinstance(error, MissingMask) and samples[row].label == NORMAL:
+            findings.left_out.append(LeftOut(samples[row].name, f"{NORMAL}: no lesion to measure"))
+        else:
+            messages.append(str(error))
+    kept = [samples[row].name for row in batch.rows]
     if out:
         lines = zip(kept, features.values.tolist(), strict=True)
         write_whole(Path(out), csv_text(["sample", *features.names], ([n, *v] for n, v in lines)))
-    return FeatureTable(
-        kept, features.names, features.values, findings.left_out, [*failures.values()]
-    )
+    return FeatureTable(kept, features.names, features.values, findings.left_out, messages)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from sonoselect.base.errors import SonoselectError, suggest
 from sonoselect.base.loader import Loader
-from sonoselect.config.study import PathLike, as_registry
+from sonoselect.config.study import PathLike
 from sonoselect.io.download import download
-from sonoselect.registry.catalogue import Registry
+from sonoselect.registry.catalogue import Registry, as_registry
 
 
 def fetch(

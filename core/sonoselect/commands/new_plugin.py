@@ -6,9 +6,9 @@ from pathlib import Path
 from string import Template
 
 from sonoselect.base.errors import SonoselectError, suggest
-from sonoselect.config.study import PathLike, as_registry
+from sonoselect.config.study import PathLike
 from sonoselect.io.files import write_whole
-from sonoselect.registry.catalogue import KINDS
+from sonoselect.registry.catalogue import KINDS, as_registry
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -21,8 +21,8 @@ def new_plugin(kind: str, name: str, out: PathLike | None = None) -> Path:
         raise SonoselectError(
             f'"{name}" cannot name a package. Use letters and digits, as in my-{kind}.'
         )
-    for offer in (each for each in as_registry(None).offers if each.component.name == name):
-        raise SonoselectError(f'"{name}" is taken by {offer.origin}. Choose another name.')
+    if taken := [each for each in as_registry(None).offers if each.component.name == name]:
+        raise SonoselectError(f'"{name}" is taken by {taken[0].origin}. Choose another name.')
     folder = Path(out or name)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise SonoselectError(f"{folder} exists already. Choose a new or empty folder with --out.")

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,32 +13,22 @@ from sonoselect.base.samples import Scan
 from sonoselect.base.workers import Jobs
 from sonoselect.config.study import PathLike, Source, Study, load_study
 from sonoselect.evaluation.cross_validation import run_folds
-from sonoselect.evaluation.folder import RECORD, RunFolder, check_destination, read_record
-from sonoselect.evaluation.folds import Bench
-from sonoselect.evaluation.preparation import extract, prepare, shortcuts, start_record
+from sonoselect.evaluation.folder import RECORD, RunFolder, is_run_folder
+from sonoselect.evaluation.preparation import Setup, prepare
+from sonoselect.evaluation.provenance import start_record, with_shortcuts
 from sonoselect.evaluation.record import Record
-from sonoselect.evaluation.scoring import summarise
 from sonoselect.evaluation.splits import Split, cross_validation, refit
-from sonoselect.evaluation.summary import Summary
 from sonoselect.io.files import write_whole
+from sonoselect.io.guard import Guard
 from sonoselect.registry.catalogue import Registry
 from sonoselect.registry.sources import REGISTRY_FILE
+from sonoselect.reporting.run import Run, open_run
 from sonoselect.reporting.tracking.tracker import Tracker
 from sonoselect.reporting.writing import RESULTS, write_results
 
 RUNS = Path("runs")
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """A finished run: its folder, every fold's answers, and their `summary`."""
-
-    folder: Path
-    record: Record
-
-    @cached_property
-    def summary(self) -> Summary:
-        return summarise(self.record)
+EXPERIMENT = "experiment.toml"
+FILES = (*RESULTS, RECORD, EXPERIMENT, "figures/*.svg")
 
 
 def run(
@@ -64,30 +52,28 @@ def run(
         experiment, data=data, test=test, settings=settings, registry=registry, jobs=jobs
     )
     _experiment_text(study)  # Before any work, since it may not be writable.
-    if out is not None:
-        check_destination(Path(out), overwrite)
-    bench, seed = prepare(study), study.experiment.seed
-    splits = cross_validation(bench.cohort, study.experiment.protocol, seed)
-    if len(bench.cohort.outside):
-        splits.append(refit(bench.cohort, seed))
-    record = start_record(study, bench)
+    guard = Guard(tuple(study.inputs()), overwrite)
+    if out is not None and not is_run_folder(Path(out)):
+        guard.folder(out, *FILES)
+    setup, seed = prepare(study), study.experiment.seed
+    splits = cross_validation(setup.cohort, study.experiment.protocol, seed)
+    if len(setup.cohort.external):
+        splits.append(refit(setup.cohort, seed))
+    record = start_record(study, setup)
     path = Path(out or RUNS / f"{record.name}-{record.fingerprint[:8]}")
     folder = RunFolder(path, record.fingerprint)
     with _tracked(study):
         if earlier := folder.finished(overwrite):
-            _restore_files(study, bench, finished := Run(path, earlier))
+            _restore_files(study, setup, finished := Run(path, earlier))
         else:
+            replaced = (file for pattern in FILES for file in path.glob(pattern))
+            guard.reading(setup.cohort.samples).protect(replaced, in_folders=False)
             with folder.claimed() as identity:
                 record = record.model_copy(update={"id": identity})
-                finished = _work(study, bench, splits, record, folder)
+                finished = _work(study, setup, splits, record, folder)
         folder.tidy()
         study.registry.hook.sonoselect_run_finished(run=finished)
     return finished
-
-
-def open_run(folder: PathLike) -> Run:
-    """A finished run, from its folder."""
-    return Run(Path(folder), read_record(Path(folder)))
 
 
 def log_run(folder: PathLike) -> None:
@@ -108,18 +94,18 @@ def _tracked(study: Study) -> Iterator[None]:
 
 
 def _work(
-    study: Study, bench: Bench, splits: list[Split], record: Record, folder: RunFolder
+    study: Study, setup: Setup, splits: list[Split], record: Record, folder: RunFolder
 ) -> Run:
     hook = study.registry.hook
 
     try:
         hook.sonoselect_run_started(record=record)
-        extract(bench)
-        notes = [*record.notes, *shortcuts(bench, study.registry)]
-        record = record.model_copy(update={"notes": notes})
-        finished = Run(folder.path, run_folds(bench, splits, record, folder, hook, study.jobs))
+        setup.extract()
+        record = with_shortcuts(record, study, setup)
+        record = run_folds(setup, splits, record, folder, study.registry, study.jobs)
+        finished = Run(folder.path, record)
         (folder.path / RECORD).unlink(missing_ok=True)
-        _write_files(study, bench, finished, folder.path)
+        _write_files(study, setup, finished, folder.path)
         # Last, since a folder with a record counts as finished.
         write_whole(folder.path / RECORD, finished.record.model_dump_json())
     except BaseException as error:
@@ -138,24 +124,24 @@ def _experiment_text(study: Study) -> str:
         ) from error
 
 
-def _write_files(study: Study, bench: Bench, finished: Run, folder: Path) -> None:
+def _write_files(study: Study, setup: Setup, finished: Run, folder: Path) -> None:
     def read(method: str, row: int) -> Scan:
-        reader = bench.reader(bench.plan.methods()[method.partition("[")[0]][0])
-        return reader.prepare(bench.cohort.samples[bench.cohort.used[row]], with_mask=True)
+        variant = setup.pipeline.plan.methods()[method.partition("[")[0]][0]
+        return setup.with_reference(variant, setup.cohort.used[row])
 
-    write_whole(folder / "experiment.toml", _experiment_text(study))
+    write_whole(folder / EXPERIMENT, _experiment_text(study))
     files = sorted({each.origin for each in study.registry.offers if each.file})
     if files and not (folder / REGISTRY_FILE).exists():
         write_whole(folder / REGISTRY_FILE, tomli_w.dumps({"format": 1, "plugins": files}))
     write_results(folder, finished.record, finished.summary, read)
 
 
-def _restore_files(study: Study, bench: Bench, finished: Run) -> None:
+def _restore_files(study: Study, setup: Setup, finished: Run) -> None:
     """Write again what was deleted from a finished run's folder, and nothing else."""
-    if all((finished.folder / name).exists() for name in (*RESULTS, "experiment.toml")):
+    if all((finished.folder / name).exists() for name in (*RESULTS, EXPERIMENT)):
         return
     with TemporaryDirectory() as spare:
-        _write_files(study, bench, finished, Path(spare))
+        _write_files(study, setup, finished, Path(spare))
         for file in filter(Path.is_file, Path(spare).rglob("*")):
             if not (target := finished.folder / file.relative_to(spare)).exists():
                 write_whole(target, file.read_bytes())

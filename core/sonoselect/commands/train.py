@@ -14,19 +14,20 @@ from sonoselect.base.method import FeatureClassifier
 from sonoselect.base.samples import LeftOut
 from sonoselect.base.workers import Jobs
 from sonoselect.commands.run import RUNS
-from sonoselect.config.methods import Plan
-from sonoselect.config.study import PathLike, Source, load_study
+from sonoselect.config.plan import Plan, table_of
+from sonoselect.config.study import PathLike, Source, Study, load_study
 from sonoselect.evaluation.folder import RECORD, RunFolder, read_record
-from sonoselect.evaluation.folds import Bench
-from sonoselect.evaluation.preparation import extract, prepare, shortcuts, start_record
-from sonoselect.evaluation.record import Record
+from sonoselect.evaluation.preparation import prepare
+from sonoselect.evaluation.provenance import start_record, with_shortcuts
+from sonoselect.evaluation.record import MethodRecord, Record
 from sonoselect.evaluation.scoring import summarise
-from sonoselect.evaluation.splits import Split, refit
-from sonoselect.io.files import refuse_to_overwrite
-from sonoselect.pipeline.archive import Contents, Facts, write_model
-from sonoselect.pipeline.model import Model, witnessed
-from sonoselect.pipeline.pipeline import Panel
-from sonoselect.pipeline.reference import Distributions, Familiarity
+from sonoselect.evaluation.splits import refit
+from sonoselect.io.guard import Guard
+from sonoselect.pipeline.archive import save
+from sonoselect.pipeline.batches import TrainingSet
+from sonoselect.pipeline.model import Facts, Model
+from sonoselect.pipeline.pipeline import Pipeline
+from sonoselect.pipeline.reference import Detector, Distributions, detector_features, detector_input
 from sonoselect.registry.catalogue import Registry
 from sonoselect.reporting.card import model_card
 from sonoselect.reporting.tracking.models import log_model
@@ -62,32 +63,32 @@ def train(
     """
     settings = {**(settings or {}), "test": [], "evaluation.robustness": 0}
     study = load_study(experiment, data=data, settings=settings, registry=registry, jobs=jobs)
-    _narrowed(study.plan, method)
-    if (out := Path(out)).is_dir():
-        raise SonoselectError(f"--out {out} is a folder. Give a file, such as {out / 'model.zip'}.")
-    refuse_to_overwrite(out, overwrite, study.inputs())
+    study = replace(study, plan=_narrowed(study.plan, method))
+    (guard := Guard(tuple(study.inputs()), overwrite)).file(out := Path(out))
     if register and not study.experiment.tracking.enabled:
         raise SonoselectError("--register needs MLflow. Set tracking.enabled=true.")
-    bench = prepare(study)
-    bench = replace(bench, plan=_narrowed(bench.plan, method))
-    record = start_record(study, bench)
+    setup = prepare(study, for_new_scans=True)
+    _narrowed(setup.pipeline.plan, method)  # The data may have ruled it out.
+    guard.reading(setup.cohort.samples).file(out)
+    record = start_record(study, setup)
     results = _matching_run(record, run)
-    extract(bench)
-    record = record.model_copy(update={"notes": [*record.notes, *shortcuts(bench, study.registry)]})
+    setup.extract()
+    record = with_shortcuts(record, study, setup)
 
     work = RunFolder(out.with_name(f".{out.name}.training"), record.fingerprint)
-    split = refit(bench.cohort, study.experiment.seed)
     with work.claimed():
-        panel, _ = replace(bench, checkpoints=work.work).reporting(study.registry.hook).fit(split)
-        panel = _winners(bench.plan, panel)
-        facts = _facts(bench, split, panel, method or _best(panel), record)
-        card = model_card(record, panel, facts.method, summarise(results) if results else None)
-        write_model(out, contents := Contents(facts, panel, card), study.registry)
+        setup = replace(setup, checkpoints=work.work, progress=study.registry.progress)
+        training = setup.training_set(refit(setup.cohort, study.experiment.seed))
+        pipeline = setup.pipeline.fit(training)
+        pipeline = pipeline.only(pipeline.points.values())
+        facts = _facts(study, pipeline, training, method or _best(pipeline), record)
+        card = model_card(record, pipeline, facts.method, summarise(results) if results else None)
+        save(model := Model(pipeline, facts, card), out, study.registry)
     work.tidy()
     with contextlib.suppress(OSError):
         work.path.rmdir()
 
-    model, uri = Model(contents), None
+    uri = None
     try:
         if study.experiment.tracking.enabled:
             uri = log_model(model, out, record, register)
@@ -106,49 +107,55 @@ def _narrowed(plan: Plan, method: str | None) -> Plan:
     return plan.only(variant.name for variant in methods[method])
 
 
-def _winners(plan: Plan, panel: Panel) -> Panel:
-    """The panel less the points of a sweep that nothing uses."""
-    kept = {v.name: panel.members[v.name] for v in plan.only(panel.points.values()).variants}
-    return replace(panel, members=kept)
+def _best(pipeline: Pipeline) -> str:
+    """The selector, or else the classifier, with the highest AUC on training data.
+
+    One that works under a budget comes first, since it was asked for to save cost, not to win.
+    """
+
+    def rank(name: str) -> tuple[bool, bool, bool, float]:
+        method = pipeline.methods[pipeline.points[name]]
+        variant, auc = method.variant, float(np.nan_to_num(method.inner_auc))
+        return method.has_budget, bool(variant.candidates), variant.masks != "reader", auc
+
+    return max(pipeline.points, key=rank)
 
 
-def _best(panel: Panel) -> str:
-    """The selector, or else the classifier, with the highest AUC on training data."""
-    members = {method: panel.members[point] for method, point in panel.points.items()}
-    return max(
-        members,
-        key=lambda n: (bool(members[n].variant.candidates), np.nan_to_num(members[n].inner_auc)),
-    )
-
-
-def _facts(bench: Bench, split: Split, panel: Panel, method: str, record: Record) -> Facts:
-    training, distributions = bench.training(split), {}
-    witnesses: dict[str, list[str]] = {}
-    for name, member in panel.members.items():
-        if isinstance(classifier := member.variant.component, FeatureClassifier):
-            features = training.scans(member.variant).features(*classifier.needs())
-            distributions[name] = Distributions.of(features, training.labels, len(panel.classes))
-            seen = {feature for each in witnesses.values() for feature in each}
-            if unseen := [each for each in member.variant.named if each not in seen]:
-                witnesses[name] = unseen
+def _facts(
+    study: Study, pipeline: Pipeline, training: TrainingSet, method: str, record: Record
+) -> Facts:
+    distributions, batch = {}, training.batch
+    for name, fitted in pipeline.methods.items():
+        if isinstance(fitted.variant.component, FeatureClassifier):
+            readable = pipeline.readable(fitted.variant, batch)
+            scans = fitted.transformed(pipeline.scans(fitted.variant, batch)).take(readable)
+            values, labels = scans.features().values, training.labels[readable]
+            distributions[name] = Distributions.of(values, labels, len(pipeline.task.classes))
+    features = detector_features(pipeline)
     return Facts(
         name=record.name,
-        classes=panel.classes,
         method=method,
         threshold=record.evaluation.threshold,
-        reads_masks=bench.cohort.shows_masks,
         versions=record.versions,
-        witnesses=witnesses,
-        familiarity=Familiarity.of(witnessed(panel, witnesses, training.scans), training.context),
+        detector=Detector.of(detector_input(pipeline, features, batch), training.context),
+        detector_features=features,
         distributions=distributions,
+        data=[table_of(dataset.loader) for dataset in study.data],
     )
+
+
+def _own(method: MethodRecord) -> dict[str, Any]:
+    """A run leaves out a segmenter that none of its scans needs, and a model keeps it."""
+    return {key: value for key, value in method.parameters.items() if key != "segmenter"}
 
 
 def _matching_run(record: Record, given: PathLike | None) -> Record | None:
     def essence(of: Record) -> object:
         training = [(sample.content, sample.label) for sample in of.samples if not sample.test]
-        steps = {k: v for k, v in of.parameters.items() if k.startswith(("prep", "protocol.sel"))}
-        methods = [method for method in record.methods if method in of.methods]
+        shared = ("preprocess", "protocol.selector_data")
+        steps = {key: v for key, v in of.parameters.items() if v and key.startswith(shared)}
+        theirs = {method.name: (method.use, _own(method)) for method in of.methods}
+        methods = [theirs.get(method.name) for method in record.methods]
         return training, steps, methods, of.evaluation.threshold
 
     if given is not None:

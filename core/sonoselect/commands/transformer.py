@@ -1,6 +1,7 @@
 """Extractors in a scikit-learn pipeline."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,12 @@ from sklearn.exceptions import NotFittedError
 from sonoselect.base.arrays import Array, Floats
 from sonoselect.base.errors import SonoselectError
 from sonoselect.base.extractor import Extractor
-from sonoselect.base.samples import Sample, Scan
-from sonoselect.config.study import as_registry
-from sonoselect.features.extraction import View
-from sonoselect.features.scans import Features, Scans, as_sample, as_source
-from sonoselect.features.store import FeatureStore
+from sonoselect.base.samples import Scan
+from sonoselect.base.scans import Features
+from sonoselect.io.arguments import samples_from
 from sonoselect.io.documents import validate
-from sonoselect.io.reading import Preprocess, Reader
+from sonoselect.pipeline.measuring import make_scans
+from sonoselect.registry.catalogue import as_registry
 
 
 class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -53,17 +53,11 @@ class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _features(self, scans: Iterable[Any]) -> Features:
         samples = [
-            as_sample(each)
+            each
             if isinstance(each, Scan)
-            else Sample(
-                name=str(n),
-                image=as_source(each[0]),
-                masks=() if each[1] is None else (as_source(each[1]),),
-            )
+            else replace(samples_from(each[:1], each[1:2])[0], name=str(n))
             for n, each in enumerate(scans)
         ]
         if not samples:
             raise SonoselectError("no scans. If they came from `zip`, make a list of it first.")
-        view, rows = View(Reader(Preprocess())), np.arange(len(samples))
-        batch = Scans(FeatureStore(samples, jobs=1), view, rows, lambda _: self.extractor_)
-        return batch.features(self.extractor_)
+        return make_scans(samples).features(self.extractor_)

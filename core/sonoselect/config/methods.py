@@ -1,208 +1,145 @@
-"""The classifiers and selectors of an experiment, with a variant for each point of a sweep."""
+"""From an experiment's tables to built components."""
 
-import itertools
-import json
-import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sonoselect.base.component import Component
-from sonoselect.base.errors import PluginError, SonoselectError, blame, suggest
+from sonoselect.base.errors import SonoselectError, blame, suggest
 from sonoselect.base.extractor import Extractor
-from sonoselect.base.method import Classifier, Method, Selector
-from sonoselect.config.schema import Experiment, Use
-from sonoselect.io.documents import Document, flatten, validate, with_settings
-from sonoselect.io.reading import Preprocess
+from sonoselect.base.method import Classifier, FeatureClassifier, Fittable, Method, Selector
+from sonoselect.base.preprocessor import Preprocessor
+from sonoselect.base.segmenter import Segmenter
+from sonoselect.base.step import Step
+from sonoselect.config.plan import Variant, table_of
+from sonoselect.config.preprocessing import switched_on, with_defaults
+from sonoselect.config.schema import Experiment, MethodUse, Use
+from sonoselect.io.documents import Document, validate
 from sonoselect.registry.catalogue import Registry
 
 C = TypeVar("C", bound=Component)
 
-MAX_POINTS = 200
-SWEEPABLE = ("classifiers.", "selectors.", "features.", "preprocess.", "protocol.selector_data")
 
+@dataclass
+class Builder:
+    """Builds each component that an experiment names. Errors name the file and the key."""
 
-@dataclass(frozen=True)
-class Variant:
-    """A method under one set of options. Without a sweep, `name` is `method`."""
+    experiment: Experiment
+    registry: Registry
+    file: str
+    folder: Path
+    _extractors: dict[str, Extractor] = field(default_factory=dict)
 
-    name: str
-    method: str
-    component: Method
-    named: Mapping[str, Extractor]
-    preprocess: Preprocess
-    halved: bool
-    candidates: tuple[str, ...] = ()
+    def build(self, base: type[C], key: str, use: Use) -> C:
+        """The component that the table `key` asks for: that of its `use`, or else of its name."""
+        with blame(f"{self.file}: {key}{'.use' if use.use else ''}"):
+            kind = self.registry.find(base, use.use or key.partition(".")[2])
+        return validate(kind, use.model_extra or {}, self.file, key, self.folder)
 
     def extractor(self, name: str) -> Extractor:
-        if name not in self.named:
-            raise PluginError(f'it reads the extractor "{name}". Return that name from needs().')
-        return self.named[name]
+        if name not in self._extractors:
+            use = self.experiment.features.get(name, Use())
+            self._extractors[name] = self.build(Extractor, f"features.{name}", use)
+        return self._extractors[name]
 
-    def extractors(self) -> list[Extractor]:
-        return [self.named[n] if isinstance(n, str) else n for n in self.component.needs()]
+    @cached_property
+    def listed_preprocessors(self) -> list[Preprocessor]:
+        tables = enumerate(self.experiment.preprocessors)
+        return [self.build(Preprocessor, f"preprocessors.{n}", use) for n, use in tables]
 
+    @cached_property
+    def preprocessors(self) -> tuple[Preprocessor, ...]:
+        keys = self.experiment.preprocess.model_extra or {}
+        chosen = switched_on(keys, self.registry, self.file, self.folder)
+        return with_defaults(chosen + self.listed_preprocessors, keys, self.registry)
 
-@dataclass(frozen=True)
-class Plan:
-    """Classifiers come before selectors. `tables` is what the resolved experiment shows."""
-
-    variants: tuple[Variant, ...]
-    tables: Document
-
-    def methods(self) -> dict[str, list[Variant]]:
-        grouped: dict[str, list[Variant]] = {}
-        for variant in self.variants:
-            grouped.setdefault(variant.method, []).append(variant)
-        return grouped
-
-    def without(self, names: set[str]) -> "Plan":
-        """The plan less some variants, and less the selectors that then have no choice left."""
-        kept = []
-        for variant in self.variants:
-            left = tuple(name for name in variant.candidates if name not in names)
-            if variant.name not in names and (len(left) > 1 or not variant.candidates):
-                kept.append(replace(variant, candidates=left))
-        if not any(variant.candidates for variant in kept):
-            kept = [replace(variant, halved=False) for variant in kept]
-        return replace(self, variants=tuple(kept))
-
-    def only(self, names: Iterable[str]) -> "Plan":
-        """These variants, and the classifiers that they choose from."""
-        wanted = set(names)
-        wanted |= {each for v in self.variants if v.name in wanted for each in v.candidates}
-        return replace(self, variants=tuple(v for v in self.variants if v.name in wanted))
-
-
-def build(
-    base: type[C], name: str, use: Use, registry: Registry, file: str, key: str, folder: Path
-) -> C:
-    """The component that the table `key.name` asks for."""
-    with blame(f"{file}: {key}.{name}{'.use' if use.use else ''}"):
-        kind = registry.find(base, use.use or name)
-    return validate(kind, use.model_extra or {}, file, f"{key}.{name}", folder)
-
-
-def table_of(component: Component) -> Document:
-    return {"use": component.name} | component.model_dump(mode="json", exclude_none=True)
-
-
-def plan_methods(
-    document: Document, experiment: Experiment, registry: Registry, file: str, folder: Path
-) -> Plan:
-    base = list(_variants(experiment, registry, file, folder))
-    for name in {*itertools.chain(*experiment.evaluation.pairs)} - {each.name for each in base}:
-        hint = suggest(name, (each.name for each in base))
-        raise SonoselectError(f'{file}: evaluation.pairs: no method "{name}". {hint}')
-    tables: Document = {"features": {}, "classifiers": {}, "selectors": {}}
-    for variant in base:
-        tables[f"{variant.component.kind}s"][variant.name] = table_of(variant.component)
-        tables["features"] |= {name: table_of(each) for name, each in variant.named.items()}
-    if not experiment.sweep:
-        return Plan(tuple(base), tables)
-
-    points = _points(experiment.sweep, file)
-    file = f"{file}: sweep"
-    by_point = [
-        _variants(validate(Experiment, with_settings(document, point), file, folder=folder),
-                  registry, file, folder)
-        for point in points
-    ]  # fmt: skip
-    return Plan(_distinct(points, [list(variants) for variants in by_point], file), tables)
-
-
-def _variants(
-    experiment: Experiment, registry: Registry, file: str, folder: Path
-) -> Iterator[Variant]:
-    declared = {
-        name: build(Extractor, name, use, registry, file, "features", folder)
-        for name, use in experiment.features.items()
-    }
-    halved = bool(experiment.selectors) and experiment.protocol.selector_data == "holdout"
-
-    def variant(name: str, component: Method, candidates: tuple[str, ...] = ()) -> Variant:
-        named = {}
-        with blame(f"{file}: {component.kind}s.{name}"):
-            for need in (need for need in component.needs() if isinstance(need, str)):
-                if need not in declared:
-                    if suggestion := _close(need, declared, registry):
-                        raise SonoselectError(f'no extractor "{need}". {suggestion}')
-                    kind = registry.find(Extractor, need)
-                    declared[need] = validate(kind, {}, "", f"features.{need}", folder)
-                named[need] = declared[need]
-        return Variant(name, name, component, named, experiment.preprocess, halved, candidates)
-
-    for name, use in experiment.classifiers.items():
-        yield variant(name, build(Classifier, name, use, registry, file, "classifiers", folder))
-    for name, use in experiment.selectors.items():
-        selector = build(Selector, name, use, registry, file, "selectors", folder)
-        with blame(f"{file}: selectors.{name}"):
-            candidates = _candidates(name, selector, list(experiment.classifiers))
-        yield variant(name, selector, candidates)
-
-
-def _close(name: str, declared: Mapping[str, Extractor], registry: Registry) -> str:
-    """A hint at the experiment's own names too, unless the registry has more to say."""
-    offered = [extractor.name for extractor in registry.all(Extractor)]
-    return "" if name in offered or registry.failures else suggest(name, {*offered, *declared})
-
-
-def _candidates(name: str, selector: Selector, classifiers: list[str]) -> tuple[str, ...]:
-    if name in classifiers:
-        raise SonoselectError("a classifier has the same name. Rename one of them.")
-    candidates = tuple(dict.fromkeys(selector.classifiers or classifiers))
-    for candidate in candidates:
-        if candidate not in classifiers:
-            raise SonoselectError(f'no classifier "{candidate}". {suggest(candidate, classifiers)}')
-    if len(candidates) < 2:
-        raise SonoselectError("a selector needs two or more classifiers. Add one, or remove it.")
-    return candidates
-
-
-def _points(sweep: Mapping[str, Any], file: str) -> list[dict[str, Any]]:
-    axes = flatten(sweep)
-    for key, values in axes.items():
-        if not key.startswith(SWEEPABLE) or key.startswith(("preprocess.skip", "preprocess.marks")):
+    @cached_property
+    def variants(self) -> list[Variant]:
+        """Segmenters, classifiers, then selectors."""
+        experiment = self.experiment
+        names = [*experiment.segmenters, *experiment.classifiers, *experiment.selectors]
+        if twice := [name for name in names if names.count(name) > 1]:
             raise SonoselectError(
-                f"{file}: sweep.{key}: inner folds cannot choose a setting that changes the data, "
-                "the splits or the scoring. Run once for each value, with --set."
+                f'{self.file}: two tables have the same name, "{twice[0]}". Rename one of them.'
             )
-        if not isinstance(values, list) or not values:
-            raise SonoselectError(f"{file}: sweep.{key}: give a list of values, such as [0.1, 1].")
-    if (count := math.prod(map(len, axes.values()))) > MAX_POINTS:
-        raise SonoselectError(
-            f"{file}: sweep: {count} points; the limit is {MAX_POINTS}. Try fewer."
+        if unknown := [n for pair in experiment.evaluation.pairs for n in pair if n not in names]:
+            hint = suggest(unknown[0], names)
+            raise SonoselectError(
+                f'{self.file}: evaluation.pairs: no method "{unknown[0]}". {hint}'
+            )
+        for name in experiment.features:
+            self.extractor(name)  # Its options are checked even if nothing reads it.
+        return list(self._variants())
+
+    def tables(self) -> Document:
+        """The components' tables, with every default written out."""
+        tables: Document = {"features": {}, "segmenters": {}, "classifiers": {}, "selectors": {}}
+        for variant in self.variants:
+            tables[f"{variant.component.kind}s"][variant.name] = variant.table()
+            tables["features"] |= {name: table_of(each) for name, each in variant.named.items()}
+        return tables | {"preprocessors": list(map(table_of, self.listed_preprocessors))}
+
+    def _variants(self) -> Iterator[Variant]:
+        for name, use in self.experiment.segmenters.items():
+            yield self._variant(name, self.build(Segmenter, f"segmenters.{name}", use))
+        for name, use in self.experiment.classifiers.items():
+            yield self._method(name, self.build(Classifier, f"classifiers.{name}", use), use)
+        for name, use in self.experiment.selectors.items():
+            yield self._method(name, self.build(Selector, f"selectors.{name}", use), use)
+
+    def _method(self, name: str, method: Method, use: MethodUse) -> Variant:
+        key, experiment = f"{method.kind}s.{name}", self.experiment
+        steps = tuple(
+            self.build(Step, f"{key}.feature_steps.{number}", step)
+            for number, step in enumerate(use.feature_steps)
         )
-    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+        segmenters = list(experiment.segmenters)
+        masks = use.masks or ("automatic" if segmenters else None)
+        segmenter = use.segmenter or next(iter(segmenters), None)
+        with blame(f"{self.file}: {key}"):
+            if steps and not isinstance(method, FeatureClassifier):
+                raise SonoselectError("only a classifier on `features` takes `feature_steps`.")
+            if use.segmenter and use.segmenter not in segmenters:
+                hint = suggest(use.segmenter, segmenters)
+                raise SonoselectError(f'no segmenter "{use.segmenter}". {hint}')
+            if masks in ("automatic", "available") and not segmenters:
+                raise SonoselectError(
+                    f'masks = "{masks}" needs a [segmenters.NAME] table. Add one.'
+                )
+            candidates = self._candidates(method) if isinstance(method, Selector) else ()
+        return self._variant(
+            name,
+            method,
+            steps,
+            masks=masks,
+            segmenter=None if masks == "reader" else segmenter,
+            candidates=candidates,
+            halved=bool(experiment.selectors) and experiment.protocol.selector_data == "holdout",
+        )
 
+    def _variant(
+        self, name: str, component: Fittable, steps: tuple[Step, ...] = (), **more: Any
+    ) -> Variant:
+        known = {*(kind.name for kind in self.registry.all(Extractor)), *self.experiment.features}
+        with blame(f"{self.file}: {component.kind}s.{name}"):
+            needs = [n for part in (component, *steps) for n in part.needs() if isinstance(n, str)]
+            # Where a plugin failed to load, the registry has more to say.
+            if (unknown := [n for n in needs if n not in known]) and not self.registry.failures:
+                raise SonoselectError(f'no extractor "{unknown[0]}". {suggest(unknown[0], known)}')
+        named = {need: self.extractor(need) for need in needs}
+        return Variant(name, name, component, named, self.preprocessors, steps, **more)
 
-def _distinct(
-    points: list[dict[str, Any]], by_point: list[list[Variant]], file: str
-) -> tuple[Variant, ...]:
-    """Each different variant once, named after the keys that make a difference to it."""
-    distinct: dict[str, Variant] = {}
-    names: list[dict[str, str]] = [{} for _ in points]
-    unused = set(points[0])
-    for of_method in zip(*by_point, strict=True):
-        variants = [
-            replace(variant, candidates=tuple(known[name] for name in variant.candidates))
-            for variant, known in zip(of_method, names, strict=True)
-        ]
-        keys = [key for key in points[0] if _matters(key, points, variants)]
-        unused -= set(keys)
-        for variant, point, known in zip(variants, points, names, strict=True):
-            values = ", ".join(f"{key}={json.dumps(point[key])}" for key in keys).replace('"', "")
-            name = known[variant.method] = f"{variant.method}[{values}]" if keys else variant.method
-            distinct.setdefault(name, replace(variant, name=name))
-    for key in sorted(unused):
-        raise SonoselectError(f"{file}.{key}: its values change no method. Check the key and them.")
-    return tuple(distinct.values())
-
-
-def _matters(key: str, points: list[dict[str, Any]], variants: list[Variant]) -> bool:
-    first: dict[str, Variant] = {}
-    return any(
-        first.setdefault(repr({**point, key: None}), variant) != variant
-        for point, variant in zip(points, variants, strict=True)
-    )
+    def _candidates(self, selector: Selector) -> tuple[str, ...]:
+        classifiers = list(self.experiment.classifiers)
+        candidates = tuple(dict.fromkeys(selector.classifiers or classifiers))
+        if unknown := [name for name in candidates if name not in classifiers]:
+            raise SonoselectError(
+                f'no classifier "{unknown[0]}". {suggest(unknown[0], classifiers)}'
+            )
+        if len(candidates) < 2:
+            raise SonoselectError(
+                "a selector needs two or more classifiers. Add one, or remove it."
+            )
+        return candidates

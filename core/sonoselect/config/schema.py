@@ -5,11 +5,10 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator
 
 from sonoselect.base.component import Options
 from sonoselect.base.samples import LABELS, Label
-from sonoselect.io.reading import Preprocess
 
 FORMAT = 1
 ORACLE, CHANCE_ORACLE, RADIOLOGISTS = "oracle", "chance-oracle", "radiologists"
@@ -33,6 +32,42 @@ class Use(Options):
 
     use: str | None = None
     """The component's name, if it is not the table's."""
+
+
+def _as_table(entry: Any) -> Any:
+    table = {"use": entry} if isinstance(entry, str) else entry
+    if isinstance(table, dict) and "use" not in table:
+        raise ValueError('name the component, as in use = "NAME"')
+    return table
+
+
+Listed = Annotated[Use, BeforeValidator(_as_table)]
+"""An entry of an ordered list: a name, or a table with `use`."""
+Masks = Literal["automatic", "available", "reader"]
+
+
+class MethodUse(Use):
+    """A classifier or a selector. Every other key of the table is one of its options."""
+
+    masks: Masks | None = None
+    """Whose masks it reads. "automatic": the segmenter's, the default where there is one.
+    "available": the reader's contour, or else the segmenter's, guided by any box. "reader": only
+    the reader's, and a classifier skips the scans that have none."""
+    segmenter: str | None = None
+    """Which segmenter, if there are several; by default the first."""
+    feature_steps: list[Listed] = []
+    """Steps that select or transform a classifier's features, fitted in order inside each fold."""
+
+
+class Preprocess(Options):
+    """Every other key is the shorthand of a preprocessor, such as `remove_marks = true`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    marks: Path | None = None
+    """A folder of corrected masks of burnt-in marks, `<sample>.png`, in place of those found."""
+    skip_marked_lesions: bool = False
+    """Leave out scans with marks inside the lesion."""
 
 
 class Data(Options):
@@ -84,8 +119,10 @@ class Evaluation(Options):
     pairs: list[tuple[str, str]] = []
     """Further pairs of methods whose difference gets an interval, such as [["a", "b"]]."""
     robustness: int = Field(0, ge=0)
-    """Above 0, also predict with a third of test outlines spoiled, and spoil about this many test
-    scans in each of eight graded ways."""
+    """Above 0, also predict with a third of the test masks perturbed, and perturb about this many
+    test scans in each of eight graded ways."""
+    dice_from_box: bool = False
+    """Also measure each segmenter's Dice when it is given the box around the reader's contour."""
 
 
 class Tracking(Options):
@@ -120,18 +157,24 @@ class Experiment(Options):
     data: list[Data] = []
     """The data to cross-validate on."""
     test: list[Data] = []
-    """Outside data, predicted by one refit on all of `data`."""
+    """The external test set, predicted by one refit on all of `data`."""
+    segmenter_data: list[Data] = []
+    """More scans with masks, for segmenters alone. They need no labels."""
     patients: Patients = Field(default_factory=Patients)
     preprocess: Preprocess = Field(default_factory=Preprocess)
+    preprocessors: list[Listed] = []
+    """Preprocessors, in order. They run after those that `[preprocess]` turns on."""
     protocol: Protocol = Field(default_factory=Protocol)
     evaluation: Evaluation = Field(default_factory=Evaluation)
     tracking: Tracking = Field(default_factory=Tracking)
     compute: Compute = Field(default_factory=Compute)
     features: dict[Name, Use] = {}
     """Options of extractors, or variants of them under new names."""
-    classifiers: dict[Name, Use] = {}
+    segmenters: dict[Name, Use] = {}
+    """The segmenters, which give the methods their masks."""
+    classifiers: dict[Name, MethodUse] = {}
     """The classifiers, by the names that results use."""
-    selectors: dict[Name, Use] = {}
+    selectors: dict[Name, MethodUse] = {}
     """The selectors, likewise."""
     sweep: dict[str, Any] = {}
     """Lists of values by dotted key. Each method's result is the point best on inner folds."""

@@ -8,16 +8,19 @@ from typing import Any, TypeVar, cast
 from sonoselect.base.errors import SonoselectError, suggest
 from sonoselect.base.workers import Jobs
 from sonoselect.config.datasets import Dataset, resolve_data
-from sonoselect.config.methods import Plan, plan_methods
+from sonoselect.config.methods import Builder
 from sonoselect.config.overrides import overridden, refuse_lost_options, tables_for
+from sonoselect.config.plan import Plan
 from sonoselect.config.schema import Experiment
+from sonoselect.config.sweeps import plan_methods
 from sonoselect.io.documents import Document, read_toml, validate
-from sonoselect.registry.catalogue import Registry
+from sonoselect.registry.catalogue import Registry, as_registry
 from sonoselect.registry.sources import REGISTRY_FILE
 
 PathLike = str | Path
 P = TypeVar("P", bound=PathLike)
 Source = PathLike | Mapping[str, Any]
+DATA_KEYS = ("data", "test", "segmenter_data")
 
 
 @dataclass(frozen=True)
@@ -25,31 +28,35 @@ class Study:
     experiment: Experiment
     data: tuple[Dataset, ...]
     test: tuple[Dataset, ...]
+    segmenter_data: tuple[Dataset, ...]
     plan: Plan
+    builder: Builder
     registry: Registry
     file: str
-    folder: Path
+
+    @property
+    def datasets(self) -> tuple[Dataset, ...]:
+        return self.data + self.test + self.segmenter_data
 
     @property
     def jobs(self) -> Jobs:
         return self.experiment.compute.scheduler or self.experiment.compute.jobs
 
-    def progress(self, task: str, done: int, total: int) -> None:
-        self.registry.hook.sonoselect_progress(task=task, done=done, total=total)
-
     def inputs(self) -> list[Path]:
-        """What no result may replace."""
-        paths = [each.path for each in (*self.data, *self.test)]
-        return list(filter(None, [Path(self.file), *paths, self.experiment.preprocess.marks]))
+        """The files and folders that it names, which no result may replace."""
+        components = [part for v in self.plan.everything() for part in v.components()]
+        components += [dataset.loader for dataset in self.datasets]
+        named = [value for part in components for _, value in part if isinstance(value, Path)]
+        paths = [dataset.path for dataset in self.datasets]
+        plugins = [each.file for each in self.registry.offers]
+        marks = self.experiment.preprocess.marks
+        return list(filter(None, [Path(self.file), *paths, *named, *plugins, marks]))
 
     def resolved(self) -> Document:
         """The experiment with every default and path written out."""
         document = self.experiment.model_dump(mode="json", exclude_none=True, exclude={"compute"})
-        return document | {
-            "data": [dataset.table() for dataset in self.data],
-            "test": [dataset.table() for dataset in self.test],
-            **self.plan.tables,
-        }
+        tables = {key: [each.table() for each in getattr(self, key)] for key in DATA_KEYS}
+        return document | tables | self.builder.tables()
 
 
 def load_study(
@@ -73,13 +80,13 @@ def load_study(
     document = overridden(own | tables, {**(settings or {}), **({} if jobs is None else compute)})
     parsed = validate(Experiment, document, file, folder=folder)
     datasets = {
-        key: resolve_data(getattr(parsed, key), key, registry, file, folder)
-        for key in ("data", "test")
+        key: resolve_data(getattr(parsed, key), key, registry, file, folder) for key in DATA_KEYS
     }
     for key in given:
         refuse_lost_options(datasets[key], key, own, document, file, folder)
-    plan = plan_methods(document, parsed, registry, file, folder)
-    return Study(parsed, datasets["data"], datasets["test"], plan, registry, file, folder)
+    builder = Builder(parsed, registry, file, folder)
+    plan = plan_methods(document, builder)
+    return Study(parsed, **datasets, plan=plan, builder=builder, registry=registry, file=file)
 
 
 def listed(values: Sequence[P] | P) -> list[P]:
@@ -102,12 +109,6 @@ def load_data(
     if not study.data:
         raise SonoselectError(f"{study.file}: no data. Give a path, or add a [[data]] table.")
     return study
-
-
-def as_registry(registry: Registry | PathLike | None) -> Registry:
-    if isinstance(registry, Registry):
-        return registry
-    return Registry() if registry is None else Registry(registry)
 
 
 def preset_text(name: str, registry: Registry | PathLike | None = None) -> str:

@@ -60,14 +60,14 @@ def kept_features(pool: Pool, name: str) -> dict[str, list[float]]:
 
 def robustness(pool: Pool, name: str, draws: Resamples) -> dict[str, Robustness]:
     def before_and_after(column: Column, fault: str) -> tuple[Draws, Draws]:
-        after: Floats = column.spoiled[fault][..., -1]
+        after: Floats = column.perturbed[fault][..., -1]
         tried = np.isfinite(after[0])
         return draws.auc(column.scores[:1], pool.malignant, tried), draws.auc(
             after, pool.malignant, tried
         )
 
     column, results = pool.columns[name], {}
-    for fault, probabilities in column.spoiled.items():
+    for fault, probabilities in column.perturbed.items():
         if not (scans := int(np.isfinite(probabilities[0, :, 0]).sum())):
             continue
         clean, spoiled = before_and_after(column, fault)

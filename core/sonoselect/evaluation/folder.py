@@ -7,44 +7,46 @@ from pathlib import Path
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
+from pydantic_core import from_json
 
 from sonoselect.base.errors import SonoselectError
+from sonoselect.evaluation.perturbations import A_THIRD
 from sonoselect.evaluation.record import FORMAT, FoldRecord, Record
 from sonoselect.evaluation.splits import Split
-from sonoselect.io.files import refuse_to_overwrite, write_whole
+from sonoselect.io.documents import Document
+from sonoselect.io.files import require_format, write_whole
 
 RECORD, UNFINISHED = "record.json", ".unfinished"
-
-
-class _Versioned(BaseModel):
-    format: int
 
 
 def read_record(folder: Path) -> Record:
     path = folder / RECORD
     try:
-        text = path.read_bytes()
-        if (version := _Versioned.model_validate_json(text).format) > FORMAT:
-            raise SonoselectError(
-                f"{path} has format {version}, and this release reads {FORMAT}. Upgrade sonoselect."
-            )
-        return Record.model_validate_json(text)
+        stored = from_json(path.read_bytes())
+        if require_format(path, stored["format"], FORMAT) == 1:
+            _upgrade_from_1(stored)
+        return Record.model_validate(stored)
     except OSError as error:
         raise SonoselectError(
             f"{folder} is not the folder of a finished run: it has no {RECORD}. Check the path, or "
             "run its command again to finish it."
         ) from error
-    except ValidationError as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise SonoselectError(f"{path} is damaged. Restore it, or run again.") from error
 
 
-def check_destination(folder: Path, overwrite: bool) -> None:
-    """Refuse, before any work, a place that holds something other than a run."""
-    if folder.is_file():
-        raise SonoselectError(f"--out {folder} is a file. Give a folder.")
-    if not ((folder / RECORD).exists() or (folder / UNFINISHED).exists()):
-        refuse_to_overwrite(folder, overwrite)
+def _upgrade_from_1(stored: Document) -> None:
+    stored["no_lesion"] = "normal" if "normal" in stored["classes"] else None
+    stored["shortcuts"] = [note for note in stored["notes"] if note.startswith("Shortcut")]
+    for answer in (each for fold in stored["folds"] for each in fold["answers"].values()):
+        answer["perturbed"] = answer.pop("spoiled")
+        if (third := answer["perturbed"].pop("a third of outlines spoiled", None)) is not None:
+            answer["perturbed"] = {A_THIRD: third} | answer["perturbed"]
+
+
+def is_run_folder(folder: Path) -> bool:
+    return (folder / RECORD).exists() or (folder / UNFINISHED).exists()
 
 
 class RunFolder:

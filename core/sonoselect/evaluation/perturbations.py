@@ -18,12 +18,12 @@ AMOUNTS: dict[Fault, tuple[float, float]] = {
     "jittered": (0.03, 0.08),
     "noise": (8, 20),
 }
-A_THIRD = "a third of outlines spoiled"
-JITTER_LENGTH = 0.12  # Of the radius: how far along the outline a slip of the hand reaches.
+A_THIRD = "a third of masks perturbed"
+JITTER_LENGTH = 0.12  # Of the radius: how far along the contour a slip of the hand reaches.
 
 
-class Spoil(Perturbation):
-    """One fault, or with none given, one of the three faults of an outline at random."""
+class Degradation(Perturbation):
+    """One fault, or with none given, one of the three faults of a mask at random."""
 
     fault: Fault | None = None
     strong: bool = True
@@ -42,7 +42,7 @@ class Spoil(Perturbation):
             return scan
         radius = float(np.sqrt(np.count_nonzero(scan.mask) / np.pi))
         box, mask = scan.box(int(radius) + 2), np.zeros_like(scan.mask)
-        mask[box] = _OUTLINE_FAULTS[fault](scan.mask[box], amount * radius, radius, rng)
+        mask[box] = _MASK_FAULTS[fault](scan.mask[box], amount * radius, radius, rng)
         return replace(scan, mask=mask) if mask.any() else scan
 
 
@@ -53,7 +53,7 @@ def _blur(values: Array, sigma: float) -> Array:
 
 
 def _distance(mask: Mask) -> Array:
-    """To the outline, negative inside."""
+    """To the contour, negative inside."""
     import cv2
 
     outside, inside = (
@@ -68,9 +68,11 @@ def _jittered(mask: Mask, pixels: float, radius: float, rng: np.random.Generator
     return np.asarray(_distance(mask) < slips * pixels / (slips.std() + 1e-12))
 
 
-_OUTLINE_FAULTS: dict[str, Callable[[Mask, float, float, np.random.Generator], Array]] = {
+_MASK_FAULTS: dict[str, Callable[[Mask, float, float, np.random.Generator], Array]] = {
     "smoothed": lambda mask, pixels, *_: _blur(mask, pixels) > 0.5,
     "grown": lambda mask, pixels, *_: _distance(mask) < pixels,
     "jittered": _jittered,
 }
-GRADED = tuple(Spoil(fault=fault, strong=strong) for fault in AMOUNTS for strong in (False, True))
+GRADED = tuple(
+    Degradation(fault=fault, strong=strong) for fault in AMOUNTS for strong in (False, True)
+)

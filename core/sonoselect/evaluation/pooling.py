@@ -11,6 +11,7 @@ from sonoselect.base.samples import BIRADS
 from sonoselect.base.scores import classifier_errors
 from sonoselect.config.schema import CHANCE_ORACLE, ORACLE, RADIOLOGISTS
 from sonoselect.evaluation.record import Answer, FoldRecord, Record, SampleRecord
+from sonoselect.pipeline.thresholds import decide
 
 SUSPICIOUS = BIRADS.index("4")
 # A plain 4 spans 4a to 4c, so it ranks with 4b. 0 means that no assessment was made.
@@ -36,7 +37,7 @@ class Column:
     options: Floats | None = None
     choice: Ints | None = None
     favourite: Ints | None = None
-    spoiled: dict[str, Floats] = field(default_factory=dict)
+    perturbed: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def scores(self) -> Floats:
@@ -116,9 +117,9 @@ class Pool:
             favourite=self.favourite(lambda f: f.answers[name].candidates)
             if len(methods)
             else None,
-            spoiled={
-                fault: gather(lambda a, fault=fault: a.spoiled.get(fault, a.probabilities))[:1]  # type: ignore[misc]
-                for fault in first.spoiled
+            perturbed={
+                fault: gather(lambda a, fault=fault: a.perturbed.get(fault, a.probabilities))[:1]  # type: ignore[misc]
+                for fault in first.perturbed
             },
         )
 
@@ -150,13 +151,6 @@ def pools(record: Record) -> dict[str, Pool]:
     """Cross-validation, then outside data if there is any."""
     splits = dict.fromkeys(fold.split for fold in record.folds)
     return {each: Pool(record, [f for f in record.folds if f.split == each]) for each in splits}
-
-
-def decide(probabilities: Floats, threshold: float) -> Ints:
-    """The class of each answer: by the threshold for two classes, else the likeliest."""
-    if probabilities.shape[-1] == 2:
-        return (probabilities[..., 1] >= threshold).astype(np.intp)
-    return np.asarray(probabilities.argmax(axis=-1), np.intp)
 
 
 def pick(options: Floats, choice: Ints) -> Floats:

@@ -1,29 +1,21 @@
 """What a run leaves behind, as stored in its folder. Everything shown is derived from this."""
 
-from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
-
-from sonoselect.base.arrays import Floats, Ints, Mask
 from sonoselect.base.samples import LeftOut
+from sonoselect.base.task import Task
 from sonoselect.config.schema import Evaluation, Tracking
+from sonoselect.pipeline.outputs import Output, Stored, StoredFloats, StoredInts, StoredMask
 
-FORMAT = 1
-
-_AsList = PlainSerializer(np.ndarray.tolist)
-StoredFloats = Annotated[Floats, PlainValidator(partial(np.asarray, dtype=float)), _AsList]
-StoredInts = Annotated[Ints, PlainValidator(partial(np.asarray, dtype=np.intp)), _AsList]
-StoredMask = Annotated[Mask, PlainValidator(partial(np.asarray, dtype=bool)), _AsList]
-
-
-class Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="constants")
+FORMAT = 2
 
 
 class SampleRecord(Stored):
-    """`content` is a digest of the picture and outline. `test` marks outside data."""
+    """`content` is a digest of the image and mask. `test` marks the external test set.
+
+    `columns` are the cells that results are broken down by. `marks` are the kinds of burnt-in mark
+    that were found, or None if that is unknown.
+    """
 
     name: str
     source: str
@@ -34,16 +26,19 @@ class SampleRecord(Stored):
     scanner: str | None
     content: str
     test: bool
+    columns: dict[str, str] = {}
+    marks: tuple[str, ...] | None = None
 
 
 class MethodRecord(Stored):
-    """`exploratory` marks a single point of a sweep."""
+    """`exploratory` marks one point of a sweep. `depends_on` are its classifiers and segmenter."""
 
     name: str
     kind: str
     use: str
     parameters: dict[str, Any]
     exploratory: bool = False
+    depends_on: tuple[str, ...] = ()
 
 
 class HeatRecord(Stored):
@@ -56,25 +51,38 @@ class HeatRecord(Stored):
     centre_in_lesion: bool | None
 
 
-class Answer(Stored):
-    """One method's results on one fold's test rows.
+class SegmenterAnswer(Stored):
+    """One segmenter's results on one fold's test rows.
 
-    `threshold` and `inner_auc` come from training data alone. `point` is the sweep's choice.
-    `heatmaps` are keyed by sample, and `spoiled` holds probabilities for changed test scans.
+    `dice` is against the reader's contour, and NaN without one. `dice_from_box` is the same when
+    the segmenter is given that contour's box. `contours` are the masks as polygons, each a flat
+    list of x and y in the pixels of the preprocessed scan.
     """
 
-    probabilities: StoredFloats
+    dice: StoredFloats
+    dice_from_box: StoredFloats | None = None
+    confidence: StoredFloats
+    found: StoredMask
+    contours: list[list[int]]
+    curves: dict[str, list[tuple[int, float]]] = {}
+
+
+class Answer(Output):
+    """One method's results on one fold's test rows. A row that it cannot answer is NaN.
+
+    `threshold` and `inner_auc` come from training data alone. `point` is the sweep's choice.
+    `heatmaps` are keyed by sample, and `perturbed` holds probabilities for changed test scans.
+    """
+
     threshold: float
     inner_auc: float
     candidates: tuple[str, ...] = ()
-    choice: StoredInts | None = None
-    refer: StoredMask | None = None
     birads: list[str] | None = None
     point: str | None = None
     curves: dict[str, list[tuple[int, float]]] = {}
     coefficients: dict[str, float] | None = None
     heatmaps: dict[int, HeatRecord] = {}
-    spoiled: dict[str, StoredFloats] = {}
+    perturbed: dict[str, StoredFloats] = {}
 
 
 class FoldRecord(Stored):
@@ -87,10 +95,15 @@ class FoldRecord(Stored):
     selector: StoredInts
     test: StoredInts
     answers: dict[str, Answer]
+    segmenters: dict[str, SegmenterAnswer] = {}
 
 
 class Record(Stored):
-    """`id` is this run's own; `fingerprint` is the same wherever experiment, data and code are."""
+    """All that a run found, from which its report is derived.
+
+    `id` is this run's own; `fingerprint` is the same wherever experiment, data and code are.
+    `shortcuts` are those of the `notes` that tell of a shortcut to the label.
+    """
 
     format: int = FORMAT
     id: str
@@ -107,3 +120,11 @@ class Record(Stored):
     methods: list[MethodRecord]
     samples: list[SampleRecord]
     folds: list[FoldRecord] = []
+    no_lesion: str | None = None
+    shortcuts: list[str] = []
+    segmenters: list[MethodRecord] = []
+    date: str = ""
+
+    @property
+    def task(self) -> Task:
+        return Task(self.classes, self.no_lesion)

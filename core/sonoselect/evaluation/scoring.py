@@ -36,6 +36,7 @@ def summarise(record: Record) -> Summary:
         data_digest=record.data_digest,
         cohort=sorted(cohort, key=lambda row: (row.split, row.source)),
         notes=record.notes,
+        shortcuts=record.shortcuts,
         left_out=record.left_out,
         splits={split: _split(pool) for split, pool in pools(record).items()},
     )

@@ -16,7 +16,7 @@ from sonoselect.config.schema import Protocol
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Rows of the cohort. Repeats count from 1; the refit for outside data is fold "0"."""
+    """Rows of the cohort. Repeats count from 1; the refit for the external test set is fold "0"."""
 
     split: Literal["cv", "test"]
     repeat: int
@@ -37,7 +37,7 @@ def _seed(*parts: int) -> int:
 
 
 def refit(cohort: Cohort, seed: int) -> Split:
-    return Split("test", 1, "0", cohort.training, cohort.outside, _seed(seed, 0, 0))
+    return Split("test", 1, "0", cohort.training, cohort.external, _seed(seed, 0, 0))
 
 
 def cross_validation(cohort: Cohort, protocol: Protocol, seed: int) -> list[Split]:
@@ -51,10 +51,11 @@ def cross_validation(cohort: Cohort, protocol: Protocol, seed: int) -> list[Spli
             tested = np.array(folds) == name
             # A patient seen on two scanners is tested on each, and trained on in neither.
             trained = ~np.isin(groups, groups[tested])
-            if lacking := set(range(len(cohort.classes))) - set(cohort.labels[rows[trained]]):
+            if lacking := set(range(len(cohort.task.classes))) - set(cohort.labels[rows[trained]]):
                 raise SonoselectError(
                     f'protocol.folds: without the patients of fold "{name}", no '
-                    f"{cohort.classes[min(lacking)]} scan is left to train on. Choose other folds."
+                    f"{cohort.task.classes[min(lacking)]} scan is left to train on. "
+                    "Choose other folds."
                 )
             splits.append(
                 Split("cv", repeat, name, rows[trained], rows[tested], _seed(seed, repeat, number))

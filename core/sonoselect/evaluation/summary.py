@@ -102,6 +102,7 @@ class Summary(Result):
     data_digest: str
     cohort: list[CohortRow]
     notes: list[str]
+    shortcuts: list[str] = []
     left_out: list[LeftOut]
     splits: dict[str, SplitSummary]
 

@@ -51,7 +51,7 @@ class Entry:
     names: tuple[str, ...] | None = None
 
 
-class Shelf:
+class CacheFile:
     """Entries under one digest. Whatever is damaged or out of reach reads as missing."""
 
     def __init__(self, name: str) -> None:

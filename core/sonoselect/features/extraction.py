@@ -2,57 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 
-from sonoselect.base.arrays import Array
-from sonoselect.base.errors import PluginError, SonoselectError, blame, some, suggest
-from sonoselect.base.extractor import Extracted, Extractor, Perturbation
+from sonoselect.base.errors import MissingMask, PluginError, SonoselectError, blame, some, suggest
+from sonoselect.base.extractor import Extracted, Extractor
 from sonoselect.base.samples import Sample, Scan
 from sonoselect.features.cache import Entry
-from sonoselect.io.digests import digest
-
-NO_MASK = "needs a mask, and this scan has none or an empty one. Give it one."
-
-
-class ReadsScans(Protocol):
-    def read(self, sample: Sample) -> Scan: ...
+from sonoselect.features.predicted import PredictedMask
+from sonoselect.features.reader import Reader
 
 
-@dataclass(frozen=True)
-class View:
-    """One way of turning samples into scans."""
+class Inspector(Extractor):
+    """The engine's own extractors, which see all of a scan, with or without a mask."""
 
-    reader: ReadsScans
-    perturbations: tuple[Perturbation, ...] = ()
+    name = "checking scans"
 
-    def __hash__(self) -> int:
-        return hash((self.reader, len(self.perturbations)))  # A perturbation may hold lists.
-
-    def scan(self, sample: Sample, scan_id: str) -> Scan:
-        scan = _read_only(replace(self.reader.read(sample), id=scan_id))
-        for perturbation in self.perturbations:
-            # Seeded by pixels, so that a scan's file format makes no difference.
-            rng = np.random.default_rng(int(digest(scan.image, perturbation), 16))
-            scan = _read_only(perturbation.apply(scan, rng))
-        return scan
-
-
-def _read_only(scan: Scan) -> Scan:
-    """One scan serves several extractors, so none may change it."""
-
-    def lock(array: Array) -> Array:
-        locked = np.ascontiguousarray(array).view()
-        locked.flags.writeable = False
-        return locked
-
-    return replace(
-        scan,
-        image=lock(scan.image),
-        mask=None if scan.mask is None else lock(scan.mask),
-        extras={k: lock(v) if isinstance(v, np.ndarray) else v for k, v in scan.extras.items()},
-    )
+    def needs_mask(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True)
@@ -62,69 +29,79 @@ class Job:
     row: int
     sample: Sample
     scan_id: str
+    predicted: PredictedMask | None
     wanted: tuple[int, ...]
+
+    def read(self, reader: Reader) -> Scan:
+        segmentation = self.predicted.unpacked() if self.predicted else None
+        return replace(reader.read(self.sample, segmentation), id=self.scan_id)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Entries by extractor and row, and a message for each row that failed."""
+    """Entries by extractor and row, and the error of each row that failed."""
 
     entries: list[dict[int, Entry]]
-    failures: dict[int, str]
+    failures: dict[int, SonoselectError]
 
 
-def extract_jobs(view: View, extractors: Sequence[Extractor], jobs: Sequence[Job]) -> Outcome:
+def extract_jobs(reader: Reader, extractors: Sequence[Extractor], jobs: Sequence[Job]) -> Outcome:
     """Read each scan once for all its extractors. One bad scan does not stop the others."""
     outcome = Outcome([{} for _ in extractors], {})
     scans = {}
     for job in jobs:
         try:
             with blame(f'sample "{job.sample.name}"'):
-                scans[job.row] = view.scan(job.sample, job.scan_id)
+                scans[job.row] = job.read(reader)
         except SonoselectError as error:
-            outcome.failures[job.row] = str(error)
+            outcome.failures[job.row] = error
     for index, extractor in enumerate(extractors):
         waiting = [[job for job in jobs if index in job.wanted and job.row in scans]]
         while waiting and (batch := waiting.pop()):
             try:
                 with blame(f'sample "{batch[0].sample.name}": extractor "{extractor.name}"'):
-                    entries = extract_checked(extractor, [scans[job.row] for job in batch])
+                    seen = [_restricted(scans[job.row], job.sample, extractor) for job in batch]
+                    entries = _extract_checked(extractor, seen)
                 outcome.entries[index].update(zip((j.row for j in batch), entries, strict=True))
             except SonoselectError as error:
                 if len(batch) > 1:
                     waiting.extend([job] for job in batch)
                 else:
-                    outcome.failures[batch[0].row] = str(error)
+                    outcome.failures[batch[0].row] = error
     return outcome
 
 
-def extract_checked(extractor: Extractor, scans: Sequence[Scan]) -> list[Entry]:
-    """The extractor's results on what it may see of each scan."""
-    results = extractor.extract_batch([_restrict(scan, extractor) for scan in scans])
+def _extract_checked(extractor: Extractor, scans: Sequence[Scan]) -> list[Entry]:
+    results = extractor.extract_batch(scans)
     if len(results) != len(scans):
         raise PluginError(f"returned {len(results)} results for {len(scans)} scans. Give one each.")
-    return [_entry(result) for result in results]
+    blanks_allowed = extractor.encoder() is not None
+    return [_entry(result, blanks_allowed) for result in results]
 
 
-def _restrict(scan: Scan, extractor: Extractor) -> Scan:
-    if extractor.needs_mask() and scan.mask is None:
-        raise SonoselectError(NO_MASK)
-    for name in set(extractor.needs_columns()) - set(scan.columns):
-        raise SonoselectError(f'needs the column "{name}". {suggest(name, scan.columns)}')
-    return replace(
-        scan,
-        mask=scan.mask if extractor.needs_mask() else None,
-        columns={name: scan.columns[name] for name in extractor.needs_columns()},
-    )
+def _restricted(scan: Scan, sample: Sample, extractor: Extractor) -> Scan:
+    """What the extractor may see of a scan."""
+    if isinstance(extractor, Inspector):
+        return scan
+    if not extractor.needs_mask():
+        scan = replace(scan, mask=None, given_box=None, segmentation=None)
+    elif scan.mask is None:
+        raise MissingMask.of(scan.given_box is not None)
+    cells = {}
+    for name in extractor.needs_columns():
+        if (cell := sample.cell(name)) is None:
+            raise SonoselectError(f'needs the column "{name}". {suggest(name, sample.columns)}')
+        cells[name] = cell
+    return replace(scan, columns=cells)
 
 
-def _entry(result: Extracted) -> Entry:
+def _entry(result: Extracted, blanks_allowed: bool) -> Entry:
     try:
         if isinstance(result, Mapping):
             entry = Entry(np.fromiter(result.values(), float, len(result)), tuple(map(str, result)))
         else:
             entry = Entry(np.array(result))
-        finite = np.isfinite(entry.values)
+        finite = ~np.isinf(entry.values) if blanks_allowed else np.isfinite(entry.values)
     except (TypeError, ValueError):
         finite = np.zeros(0, bool)
     if finite.ndim == 0 or finite.size == 0:

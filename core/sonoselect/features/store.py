@@ -1,20 +1,24 @@
 """Features of a list of samples: from memory, else from the cache, else extracted."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sonoselect.base.arrays import Array, Ints, Mask
-from sonoselect.base.errors import PluginError, SonoselectError, some
-from sonoselect.base.extractor import Extractor
-from sonoselect.base.samples import Sample
+from sonoselect.base.arrays import Array, Ints
+from sonoselect.base.errors import SonoselectError, blame, some
+from sonoselect.base.extractor import Extractor, Perturbation
+from sonoselect.base.samples import Sample, Scan
 from sonoselect.base.workers import Jobs, alone, spread
-from sonoselect.features.cache import Entry, Shelf
-from sonoselect.features.extraction import Job, View, extract_jobs
-from sonoselect.io.digests import digest, options_digest, reading_digest, sample_digest
+from sonoselect.features.cache import CacheFile
+from sonoselect.features.extraction import Inspector, Job, extract_jobs
+from sonoselect.features.predicted import PredictedMask
+from sonoselect.features.reader import Reader
+from sonoselect.features.table import FeatureTable
+from sonoselect.io.digests import digest, sample_digest
+from sonoselect.registry.code import options_digest, reading_digest
 
 BATCH = 32
 Progress = Callable[[str, int, int], None]
@@ -23,22 +27,20 @@ Progress = Callable[[str, int, int], None]
 class FailedScans(SonoselectError):
     """Some scans could not be read or measured. All others were."""
 
-    def __init__(self, message: str, by_row: Mapping[int, str] | None = None) -> None:
+    def __init__(self, message: str, by_row: Mapping[int, SonoselectError] | None = None) -> None:
         super().__init__(message)
         self.by_row = dict(by_row or {})
 
-
-@dataclass(eq=False)
-class Table:
-    """One extractor's results, as far as they are known."""
-
-    known: Mask
-    values: Array | None = None
-    names: tuple[str, ...] | None = None
+    @classmethod
+    def of(cls, by_row: Mapping[int, SonoselectError]) -> "FailedScans":
+        return cls(some([str(by_row[row]) for row in sorted(by_row)], 5, "\n"), by_row)
 
 
 class FeatureStore:
-    """Holds samples stripped of labels, and the features computed for them so far."""
+    """Holds samples stripped of labels, and the features computed for them so far.
+
+    `columns` are those that a saved model was trained on, for each of its extractors.
+    """
 
     def __init__(
         self,
@@ -47,110 +49,159 @@ class FeatureStore:
         jobs: Jobs = None,
         on_progress: Progress | None = None,
         use_cache: bool = True,
+        columns: Sequence[tuple[Extractor, tuple[str, ...]]] = (),
     ) -> None:
         self.samples = [
-            replace(sample, label=None, birads=None, patient=None, lesion=None, fold=None)
-            for sample in samples
+            replace(s, label=None, patient=None, lesion=None, fold=None) for s in samples
         ]
         self.ids = [sample_digest(sample) for sample in samples]
+        self.image_ids = [sample_digest(replace(sample, masks=())) for sample in samples]
         self.jobs, self.on_progress, self.use_cache = jobs, on_progress, use_cache
-        self._tables: dict[View, list[tuple[Extractor, Table]]] = {}
+        self.columns = columns
+        self._views: list[View] = []
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"jobs": 1, "on_progress": None}
 
-    def table(self, view: View, extractor: Extractor) -> Table:
-        # Options hold lists, so extractors are not hashable; but they compare quickly.
-        tables = self._tables.setdefault(view, [])
-        for known, table in tables:
-            if known is extractor or (type(known) is type(extractor) and known == extractor):
+    def view(self, reader: Reader) -> "View":
+        """The samples as this reader gives them. Their features stay in memory."""
+        if reader.masks == "attached" and not any(p.needs_mask() for p in reader.preprocessors):
+            reader = replace(reader, masks="shown")
+        return _kept(self._views, View(self, reader))
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        if self.on_progress and total > BATCH:
+            self.on_progress(task, done, total)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One way of turning the store's samples into scans, with any masks predicted for its rows."""
+
+    store: FeatureStore
+    reader: Reader
+    predicted: Mapping[int, PredictedMask] = field(default_factory=dict)
+    # Options hold lists, so components are not hashable; but they compare quickly.
+    _tables: list[FeatureTable] = field(default_factory=list)
+    _perturbed: list["View"] = field(default_factory=list)
+
+    @property
+    def perturbations(self) -> Sequence[Perturbation]:
+        return self.reader.perturbations
+
+    def sample(self, row: int) -> Sample:
+        return self.store.samples[row]
+
+    def scan(self, row: int) -> Scan:
+        with blame(f'sample "{self.sample(row).name}"'):
+            return self._job(row).read(self.reader)
+
+    def perturbed(self, perturbation: Perturbation) -> "View":
+        reader = replace(self.reader, perturbations=(*self.reader.perturbations, perturbation))
+        return _kept(self._perturbed, View(self.store, reader, self.predicted))
+
+    def values(self, extractor: Extractor, rows: Ints) -> Array:
+        self.fill([extractor], rows)
+        return self.table(extractor).values[rows]
+
+    def names(self, extractor: Extractor) -> tuple[str, ...] | None:
+        return self.table(extractor).names
+
+    def table(self, extractor: Extractor) -> FeatureTable:
+        tables = self._home(extractor)._tables
+        for table in tables:
+            if table.extractor is extractor or table.extractor == extractor:
                 return table
-        tables.append((extractor, Table(np.zeros(len(self.samples), bool))))
-        return tables[-1][1]
+        trained_on = next((names for of, names in self.store.columns if of == extractor), None)
+        tables.append(FeatureTable(extractor, len(self.store.samples), trained_on))
+        return tables[-1]
 
-    def forget(self, view: View) -> None:
-        """Free the memory of one view's features."""
-        self._tables.pop(view, None)
-
-    def fill(self, view: View, extractors: Sequence[Extractor], rows: Ints) -> None:
+    def fill(self, extractors: Sequence[Extractor], rows: Ints) -> None:
         """Make these features known for these rows, or raise `FailedScans`."""
-        distinct = {id(self.table(view, extractor)): extractor for extractor in extractors}
-        lacking = [e for e in distinct.values() if not self.table(view, e).known[rows].all()]
-        failures: dict[int, str] = {}
-        for in_main in (False, True):
-            if group := [e for e in lacking if e.uses_all_cores == in_main]:
-                failures = self._fill(view, group, np.unique(rows), in_main) | failures
-        if failures:
-            raise FailedScans(some([failures[row] for row in sorted(failures)], 5, "\n"), failures)
+        if failures := self.attempt(extractors, rows):
+            raise FailedScans.of(failures)
 
-    def _fill(
-        self, view: View, extractors: list[Extractor], rows: Ints, in_main: bool
-    ) -> dict[int, str]:
-        tables = [self.table(view, extractor) for extractor in extractors]
-        shelves = [self._shelf(view, extractor) for extractor in extractors]
-        for extractor, table, shelf in zip(extractors, tables, shelves, strict=True):
+    def attempt(self, extractors: Sequence[Extractor], rows: Ints) -> dict[int, SonoselectError]:
+        """Compute these features where that is possible, and give the error of each other row."""
+        passes: dict[tuple[bool, View], list[FeatureTable]] = {}
+        for table in dict.fromkeys(map(self.table, extractors)):
+            if not table.known[rows].all():
+                key = table.extractor.uses_all_cores, self._home(table.extractor)
+                passes.setdefault(key, []).append(table)
+        failures: dict[int, SonoselectError] = {}
+        for in_main, view in sorted(passes, key=lambda key: key[0]):
+            failures = view._extract(passes[in_main, view], np.unique(rows), in_main) | failures
+        return failures
+
+    def _home(self, extractor: Extractor) -> "View":
+        """What does not depend on a mask is computed once, whatever masks the scans are given."""
+        reader = self.reader
+        sees_mask = extractor.needs_mask() or isinstance(extractor, Inspector)
+        if sees_mask or reader.pixels_depend_on_mask or reader.perturbations:
+            return self
+        return self.store.view(replace(reader, masks="unread"))
+
+    def _extract(
+        self, tables: list[FeatureTable], rows: Ints, in_main: bool
+    ) -> dict[int, SonoselectError]:
+        extractors = [table.extractor for table in tables]
+        files = [self._cache_file(extractor) for extractor in extractors]
+        for table, file in zip(tables, files, strict=True):
             rows_of: dict[str, list[int]] = {}
             for row in rows[~table.known[rows]]:
-                rows_of.setdefault(self._key(extractor, row), []).append(row)
-            for key, entry in shelf.read(list(rows_of)) if shelf else ():
+                rows_of.setdefault(self._key(table.extractor, row), []).append(row)
+            for key, entry in file.read(list(rows_of)) if file else ():
                 for row in rows_of[key]:
-                    self._put(extractor, table, row, entry)
+                    table.put(row, entry, self.sample(row).name)
 
         jobs = [
-            Job(int(row), self.samples[row], self.ids[row], wanted)
+            self._job(int(row), wanted)
             for row in rows
             if (wanted := tuple(i for i, table in enumerate(tables) if not table.known[row]))
         ]
         batches = [jobs[start : start + BATCH] for start in range(0, len(jobs), BATCH)]
-        work = partial(extract_jobs, view, extractors)
+        work = partial(extract_jobs, self.reader, extractors)
         task = ", ".join(dict.fromkeys(extractor.name for extractor in extractors))
-        failures: dict[int, str] = {}
-        workers = alone(self.jobs) if in_main else self.jobs
-        self._report(task, 0, len(jobs))
+        workers = alone(self.store.jobs) if in_main else self.store.jobs
+        failures: dict[int, SonoselectError] = {}
+        self.store.progress(task, 0, len(jobs))
         for number, outcome in enumerate(spread(work, batches, workers), 1):
             failures |= outcome.failures
-            for extractor, table, shelf, entries in zip(
-                extractors, tables, shelves, outcome.entries, strict=True
-            ):
+            for table, file, entries in zip(tables, files, outcome.entries, strict=True):
                 for row, entry in entries.items():
-                    self._put(extractor, table, row, entry)
-                if shelf:
-                    shelf.write({self._key(extractor, row): e for row, e in entries.items()})
-            self._report(task, min(number * BATCH, len(jobs)), len(jobs))
+                    table.put(row, entry, self.sample(row).name)
+                if file:
+                    file.write({self._key(table.extractor, row): e for row, e in entries.items()})
+            self.store.progress(task, min(number * BATCH, len(jobs)), len(jobs))
         return failures
 
-    def _report(self, task: str, done: int, total: int) -> None:
-        if self.on_progress and total > BATCH:
-            self.on_progress(task, done, total)
+    def _job(self, row: int, wanted: tuple[int, ...] = ()) -> Job:
+        return Job(row, self.sample(row), self._id(row), self.predicted.get(row), wanted)
 
-    def _shelf(self, view: View, extractor: Extractor) -> Shelf | None:
-        if not self.use_cache:
-            return None
-        parts = [options_digest(part) for part in (extractor, *view.perturbations)]
-        if None in parts:
-            return None
-        return Shelf(digest(parts, extractor.files(), repr(view.reader), reading_digest()))
+    def _id(self, row: int) -> str:
+        own = (self.store.image_ids if self.reader.masks == "unread" else self.store.ids)[row]
+        return digest(own, self.predicted[row].key) if row in self.predicted else own
 
     def _key(self, extractor: Extractor, row: int) -> str:
-        cells = [self.samples[row].columns.get(name) for name in extractor.needs_columns()]
-        return digest(self.ids[row], cells) if cells else self.ids[row]
+        cells = [self.sample(row).cell(name) for name in extractor.needs_columns()]
+        return digest(self._id(row), cells) if cells else self._id(row)
 
-    def _put(self, extractor: Extractor, table: Table, row: int, entry: Entry) -> None:
-        if table.values is None:
-            dtype = entry.values.dtype if entry.values.ndim > 1 else _widened(entry.values)
-            table.values = np.zeros((len(self.samples), *entry.values.shape), dtype)
-            table.names = entry.names
-        if entry.values.shape != table.values.shape[1:] or entry.names != table.names:
-            odd = sorted(set(entry.names or ()) ^ set(table.names or ()))
-            raise PluginError(
-                f'sample "{self.samples[row].name}": extractor "{extractor.name}": returned '
-                f"{f'other names ({some(odd)})' if odd else 'another order or shape'} than for "
-                "the scans before. Return the same names, in the same order, for every scan."
-            )
-        table.values[row] = entry.values
-        table.known[row] = True
+    def _cache_file(self, extractor: Extractor) -> CacheFile | None:
+        if not self.store.use_cache:
+            return None
+        reader = self.reader
+        parts = [
+            options_digest(p) for p in (extractor, *reader.preprocessors, *reader.perturbations)
+        ]
+        if None in parts:
+            return None
+        return CacheFile(digest(parts, extractor.files(), reader.masks, reading_digest()))
 
 
-def _widened(values: Array) -> np.dtype[Any]:
-    """A first scan's whole numbers must not truncate the next one's fractions."""
-    return np.dtype(float) if values.dtype.kind in "ib" else values.dtype
+def _kept(views: list[View], new: View) -> View:
+    """The view in the list that has the same reader, after adding this one if there is none."""
+    for view in views:
+        if view.reader == new.reader:
+            return view
+    views.append(new)
+    return new

@@ -1,10 +1,8 @@
 """Digests of everything that a result depends on."""
 
 import hashlib
-import re
-import sys
 from collections.abc import Iterator, Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +10,6 @@ import numpy as np
 from pydantic import BaseModel
 
 from sonoselect.base.samples import Sample
-
-CORE = Path(__file__).parents[1]
-AS_IMPORTED = "__sonoselect_digest__"
 
 
 def file_digest(path: Path) -> str:
@@ -55,6 +50,8 @@ def _chunks(value: Any) -> Iterator[bytes]:
         yield b"[%d" % len(value)
         for item in value:
             yield from _chunks(item)
+    elif isinstance(value, type):
+        yield value.__qualname__.encode()
     elif value is None or isinstance(value, str | bytes | int | float):
         yield repr(value).encode()
     else:
@@ -74,62 +71,3 @@ def sample_digest(sample: Sample) -> str:
     return digest(
         sample.image, sample.masks, sample.frame, sample.pixel_size_mm, sample.marks, sample.extras
     )
-
-
-def code_digest(kind: type) -> str | None:
-    """The package or file that defines a class, or None if it has no source file."""
-    module = sys.modules.get(kind.__module__.partition(".")[0])
-    if module is None:
-        return None
-    if folders := list(getattr(module, "__path__", ())):
-        sources = tuple(Path(folder) for folder in folders)
-    elif Path(getattr(module, "__file__", None) or "").is_file():
-        sources = tuple(sorted(_mentioned(Path(module.__file__ or ""), set())))
-    else:
-        return None
-    if sources == (CORE,):
-        return reading_digest()
-    # An edit after the import changes the files but not the running code, so both states count.
-    now = digest(sources)
-    return digest(vars(module).setdefault(AS_IMPORTED, now), now)
-
-
-def pin_code(kind: type) -> None:
-    """Note the state of a class's files, just after they were imported."""
-    if not hasattr(sys.modules.get(kind.__module__.partition(".")[0]), AS_IMPORTED):
-        code_digest(kind)
-
-
-def _mentioned(source: Path, found: set[Path]) -> set[Path]:
-    """A lone file, with what it names beside or below it: its helpers and its data."""
-    found.add(source)
-    text, folder = source.read_text(errors="replace"), source.parent
-    lines = re.findall(r"^\s*(?:import|from)\s(?:.*\([^)]*\)|.*)", text, re.MULTILINE)
-    for name in set(re.findall(r"\w+", " ".join(lines))):
-        for file in (folder / f"{name}.py", *(folder / name).rglob("*.py")):
-            if file not in found and file.is_file():
-                _mentioned(file, found)
-    named = [folder / name for _, name in re.findall(r"""(["'])(.+?)\1""", text)]
-    found.update(file for file in named if _is_file(str(file)))
-    found.update(file for file in folder.iterdir() if file.name in text and file.is_file())
-    return found
-
-
-@cache
-def reading_digest() -> str:
-    """The engine's own code that stands between a file and a feature."""
-    return digest(
-        CORE / "io", CORE / "cohort" / "image_statistics.py", CORE / "cohort" / "duplicates.py"
-    )
-
-
-def options_digest(options: BaseModel) -> str | None:
-    """A component's code, options and files; None if its code has no source file."""
-    code = code_digest(type(options))
-    # A file's name may have been declared as text, not as a Path.
-    named = [Path(v) for _, v in options if isinstance(v, str) and _is_file(v)]
-    return code and digest(code, getattr(options, "name", ""), options, named)
-
-
-def _is_file(text: str) -> bool:
-    return 0 < len(text) < 255 and "\0" not in text and Path(text).is_file()

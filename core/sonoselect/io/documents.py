@@ -121,5 +121,5 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Document:
     flat: Document = {}
     for key, value in table.items():
         nested = isinstance(value, Mapping)
-        flat |= flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
     return flat

@@ -1,12 +1,15 @@
-"""Writing results: whole or not at all, and never over a user's file unasked."""
+"""Writing results, whole or not at all, and checking the version of a stored format."""
 
 import csv
 import io
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from sonoselect.base.arrays import Array
 from sonoselect.base.errors import SonoselectError
+from sonoselect.base.samples import Sample
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
@@ -24,11 +27,30 @@ def write_whole(path: Path, content: str | bytes) -> None:
         ) from error
 
 
-def refuse_to_overwrite(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
-    if path.exists() and path.resolve() in map(Path.resolve, inputs):
-        raise SonoselectError(f"{path} is also an input of this command. Choose another name.")
-    if path.exists() and not overwrite and (path.is_file() or any(path.iterdir())):
-        raise SonoselectError(f"{path} exists already. Choose another name, or pass --overwrite.")
+def write_png(path: Path, pixels: Array) -> None:
+    from PIL import Image
+
+    Image.fromarray(pixels).save(buffer := io.BytesIO(), "PNG")
+    write_whole(path, buffer.getvalue())
+
+
+def file_stems(samples: Iterable[Sample]) -> list[str]:
+    """A name for each sample's files that is safe, and its own, on any file system."""
+    stems: dict[str, str] = {}
+    for sample in samples:
+        stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", sample.title).lstrip(".")[:150]
+        while stem.casefold() in stems:
+            stem += "_"
+        stems[stem.casefold()] = stem
+    return list(stems.values())
+
+
+def require_format(path: Path, version: int, newest: int) -> int:
+    if version > newest:
+        raise SonoselectError(
+            f"{path} has format {version}, and this release reads {newest}. Upgrade sonoselect."
+        )
+    return version
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

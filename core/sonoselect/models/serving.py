@@ -10,7 +10,8 @@ from typing import Any
 
 from sonoselect.base.errors import SonoselectError
 from sonoselect.commands.predict import answer_columns
-from sonoselect.pipeline.model import Model, load
+from sonoselect.pipeline.archive import load
+from sonoselect.pipeline.model import Model
 
 MAX_ROWS = 1000
 

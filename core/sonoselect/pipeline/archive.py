@@ -1,42 +1,51 @@
 """A model's file: a zip archive of a description, a card, and each method's fitted state."""
 
 import io
+import json
 import logging
+import math
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from sonoselect.base.component import Component
 from sonoselect.base.errors import SonoselectError, blame
 from sonoselect.base.extractor import Extractor
-from sonoselect.base.method import Method
-from sonoselect.config.methods import Variant
-from sonoselect.evaluation.record import Stored
+from sonoselect.base.method import Fittable
+from sonoselect.base.preprocessor import Preprocessor
+from sonoselect.base.segmenter import Segmenter
+from sonoselect.base.step import Step
+from sonoselect.base.task import Task
+from sonoselect.config.plan import Plan, Variant
+from sonoselect.config.preprocessing import switched_on
+from sonoselect.config.schema import Masks, Preprocess
 from sonoselect.io.digests import file_digest
-from sonoselect.io.documents import validate
-from sonoselect.io.files import write_whole
-from sonoselect.io.reading import Preprocess
-from sonoselect.pipeline.pipeline import Member, Panel
-from sonoselect.pipeline.reference import Distributions, Familiarity
+from sonoselect.io.documents import Document, validate
+from sonoselect.io.files import require_format, write_whole
+from sonoselect.pipeline.fitting import FittedMethod
+from sonoselect.pipeline.model import Facts, Model
+from sonoselect.pipeline.outputs import Stored
+from sonoselect.pipeline.pipeline import Pipeline
+from sonoselect.pipeline.segmentation import FittedSegmenter
 from sonoselect.pipeline.states import pack, unpack
-from sonoselect.registry.catalogue import Offer, Registry
+from sonoselect.registry.catalogue import PluginInfo, Registry, as_registry
 
-FORMAT = 1
+C = TypeVar("C", bound=Component)
+FORMAT = 2
 DESCRIPTION, CARD, FILES = "model.json", "card.md", "files"
 MAX_BYTES = 8 << 30
+UNREADABLE = OSError, EOFError, KeyError, RuntimeError, TypeError, ValueError
 
 
 class Part(Stored):
     """A component. A file among its options is given by its place in the archive.
 
-    `source` is the digest of a plugin that is a lone file, and so has no version.
+    `plugin` ends in the version. `source` is the digest of a lone file, which has no version.
     """
 
     kind: str
@@ -46,58 +55,31 @@ class Part(Stored):
     source: str = ""
 
 
-class SavedMember(Stored):
+class SavedVariant(Stored):
     name: str
     method: str
     component: Part
     features: dict[str, Part]
-    preprocess: Preprocess
-    candidates: tuple[str, ...]
-    threshold: float
-    inner_auc: float
-
-
-class Facts(Stored):
-    """All of a model that is not a fitted method. `method` is the one that it answers with.
-
-    `witnesses` are the members whose features `familiarity` reads, with those features' names.
-    """
-
-    name: str
-    classes: tuple[str, ...]
-    method: str
-    threshold: float
-    reads_masks: bool
-    versions: dict[str, str]
-    witnesses: dict[str, list[str]]
-    familiarity: Familiarity
-    distributions: dict[str, Distributions]
-
-
-class _Versioned(BaseModel):
-    format: int
+    preprocessors: list[Part]
+    steps: list[Part] = []
+    masks: Masks | None = None
+    segmenter: str | None = None
+    candidates: tuple[str, ...] = ()
+    threshold: float = math.nan
+    inner_auc: float = math.nan
+    columns: tuple[tuple[str, ...] | None, ...] = ()
 
 
 class Description(Stored):
     format: int = FORMAT
     facts: Facts
-    points: dict[str, str]
-    members: list[SavedMember]
+    task: Task
+    shows_masks: bool
+    members: list[SavedVariant]
 
 
-@dataclass(frozen=True)
-class Contents:
-    """`unpacked` holds the options' files for as long as the model lives."""
-
-    facts: Facts
-    panel: Panel
-    card: str
-    unpacked: tempfile.TemporaryDirectory[str] | None = None
-
-
-def write_model(path: Path, contents: Contents, registry: Registry) -> None:
-    files: dict[str, bytes] = {}
-    places: dict[Path, str] = {}
+def save(model: Model, path: Path, registry: Registry) -> None:
+    pipeline, files, places = model.pipeline, dict[str, bytes](), dict[Path, str]()
 
     def carried(value: Any) -> Any:
         if isinstance(value, list):
@@ -110,99 +92,136 @@ def write_model(path: Path, contents: Contents, registry: Registry) -> None:
         return place
 
     def part(component: Component) -> Part:
-        offer, fields = registry.offer(component.kind, component.name), type(component).model_fields
-        plugin = offer.file.name if offer.file else offer.origin
+        fields = type(component).model_fields
         options = {fields[name].alias or name: carried(value) for name, value in component}
-        plugin = f"{plugin} {offer.version}".strip()
-        return Part(
-            kind=component.kind,
-            use=component.name,
-            plugin=plugin,
-            options=options,
-            source=_source(offer),
-        )
+        return _part(registry.offer(component.kind, component.name), options)
 
-    members = []
-    for index, (name, member) in enumerate(contents.panel.members.items()):
-        variant = member.variant
-        with blame(f'{variant.component.kind} "{name}"'):
-            files |= {f"methods/{index}/{file}": data for file, data in pack(member.model).items()}
+    everything: dict[str, FittedSegmenter | FittedMethod]
+    everything, members = {**pipeline.segmenters, **pipeline.methods}, []
+    for index, fitted in enumerate(everything.values()):
+        variant, states, results = fitted.variant, {"methods": fitted.model}, {}
+        if isinstance(fitted, FittedMethod):
+            states |= {"steps": fitted.steps} if fitted.steps else {}
+            results = {key: getattr(fitted, key) for key in ("threshold", "inner_auc", "columns")}
+        for folder, state in states.items():
+            with blame(variant.title):
+                files |= {f"{folder}/{index}/{name}": data for name, data in pack(state).items()}
         members.append(
-            SavedMember(
-                name=name,
+            SavedVariant(
+                name=variant.name,
                 method=variant.method,
                 component=part(variant.component),
                 features={key: part(extractor) for key, extractor in variant.named.items()},
-                preprocess=variant.preprocess.for_pixels(),
+                preprocessors=list(map(part, variant.preprocessors)),
+                steps=list(map(part, variant.steps)),
+                masks=variant.masks,
+                segmenter=variant.segmenter,
                 candidates=variant.candidates,
-                threshold=member.threshold,
-                inner_auc=member.inner_auc,
+                **results,
             )
         )
     description = Description(
-        facts=contents.facts, points=dict(contents.panel.points), members=members
+        facts=model.facts, task=pipeline.task, shows_masks=pipeline.shows_masks, members=members
     )
-    files |= {DESCRIPTION: description.model_dump_json().encode(), CARD: contents.card.encode()}
+    files |= {DESCRIPTION: description.model_dump_json().encode(), CARD: model.card.encode()}
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, data in files.items():
             archive.writestr(name, data)
     write_whole(path, buffer.getvalue())
 
 
-def read_model(path: Path, registry: Registry) -> Contents:
+def load(path: Path | str, registry: Registry | Path | str | None = None) -> Model:
+    """Open a saved model. No code from the file is run."""
+    path, plugins = Path(path), as_registry(registry)
+    if not path.is_file():
+        raise SonoselectError(f"{path}: no such file. Give what `sonoselect train` wrote.")
     try:
         files = _files(path)
-        if (version := _Versioned.model_validate_json(files[DESCRIPTION]).format) > FORMAT:
-            raise SonoselectError(
-                f"{path} has format {version}, and this release reads {FORMAT}. Upgrade sonoselect."
-            )
-        description, card = (
-            Description.model_validate_json(files[DESCRIPTION]),
-            files[CARD].decode(),
-        )
-    except (FileNotFoundError, IsADirectoryError) as error:
+        stored, card = json.loads(files[DESCRIPTION]), files[CARD].decode()
+        if require_format(path, stored["format"], FORMAT) == 1:
+            _upgrade_from_1(stored, plugins)
+        description = Description.model_validate(stored)
+    except (*UNREADABLE, zipfile.BadZipFile, zlib.error) as error:
         raise SonoselectError(
-            f"{path}: no such file. Give what `sonoselect train` wrote."
+            f"{path} is damaged, or is no sonoselect model. Copy it again, or retrain."
         ) from error
-    except (
-        OSError,
-        EOFError,
-        KeyError,
-        RuntimeError,
-        ValueError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
-        raise _damaged(path) from error
 
     unpacked = tempfile.TemporaryDirectory(prefix="sonoselect-")
-    for name, data in _under(files, FILES):
+    for name, data in _under(files, FILES).items():
         write_whole(Path(unpacked.name, FILES, name), data)
-    members = {}
+    segmenters, methods = {}, {}
     for index, saved in enumerate(description.members):
         with blame(f'{path}: {saved.component.kind} "{saved.name}"'):
-            method = _built(saved.component, registry, Path(unpacked.name))
-            named = {k: _built(p, registry, Path(unpacked.name)) for k, p in saved.features.items()}
-            model = unpack(dict(_under(files, f"methods/{index}")))
-        if not isinstance(method, Method) or not all(
-            isinstance(e, Extractor) for e in named.values()
-        ):
-            raise _damaged(path)
-        variant = Variant(
-            saved.name, saved.method, method, named, saved.preprocess, False, saved.candidates
-        )
-        members[saved.name] = Member(variant, model, saved.threshold, saved.inner_auc)
-    facts = description.facts
-    return Contents(facts, Panel(members, description.points, facts.classes), card, unpacked)
+            variant = _variant(saved, plugins, Path(unpacked.name))
+            state = unpack(_under(files, f"methods/{index}"))
+            steps = unpack(found) if (found := _under(files, f"steps/{index}")) else ()
+        if isinstance(variant.component, Segmenter):
+            segmenters[saved.name] = FittedSegmenter(variant, state)
+        else:
+            results = saved.threshold, saved.inner_auc, saved.columns
+            methods[saved.name] = FittedMethod(variant, state, steps, *results)
+    plan = Plan(*(tuple(each.variant for each in of.values()) for of in (methods, segmenters)))
+    pipeline = Pipeline(
+        plan, description.task, description.shows_masks, segmenters=segmenters, methods=methods
+    )
+    return Model(pipeline, description.facts, card, unpacked)
 
 
-def _source(offer: Offer) -> str:
-    return file_digest(offer.file) if offer.file else ""
+def _upgrade_from_1(stored: Document, registry: Registry) -> None:
+    facts = stored["facts"]
+    no_lesion = "normal" if "normal" in facts["classes"] else None
+    stored["task"] = {"classes": facts["classes"], "no_lesion": no_lesion}
+    stored["shows_masks"] = facts["reads_masks"]
+    facts["detector"], facts["detector_features"] = facts["familiarity"], facts["witnesses"]
+    for each in facts["distributions"].values():
+        each["negative"], each["positive"] = each["benign"], each["malignant"]
+    for member in stored["members"]:
+        keys = Preprocess(**member["preprocess"]).model_extra or {}
+        member["preprocessors"] = [
+            _part(registry.offer(each.kind, each.name), dict(each))
+            for each in switched_on(keys, registry, "", Path())
+        ]
 
 
-def _damaged(path: Path) -> SonoselectError:
-    return SonoselectError(
-        f"{path} is damaged, or is no sonoselect model. Copy it again, or retrain."
+def _part(info: PluginInfo, options: Document) -> Part:
+    return Part(
+        kind=info.component.kind,
+        use=info.component.name,
+        plugin=f"{info.file.name if info.file else info.origin} {info.version}".strip(),
+        options=options,
+        source=file_digest(info.file) if info.file else "",
+    )
+
+
+def _variant(saved: SavedVariant, registry: Registry, folder: Path) -> Variant:
+    def built(base: type[C], part: Part) -> C:
+        try:
+            info = registry.offer(part.kind, part.use)
+        except SonoselectError as error:
+            raise SonoselectError(
+                f'needs the {part.kind} "{part.use}" from {part.plugin}. Install that plugin, or '
+                f"pass --registry with a file that lists it.\n{error}"
+            ) from error
+        now = _part(info, {})
+        is_new = part.source != now.source if part.source else part.plugin != now.plugin
+        if is_new and not info.shipped:  # A release keeps the answers of its own plugins.
+            message = '%s has changed since the model was trained, so "%s" may answer differently.'
+            logging.getLogger("sonoselect").warning(message, part.plugin, part.use)
+        component = validate(info.component, part.options, f"saved with {part.plugin}", "", folder)
+        if not isinstance(component, base):
+            raise SonoselectError(f"a {part.kind} cannot stand here, so the file is damaged.")
+        return component
+
+    return Variant(
+        saved.name,
+        saved.method,
+        built(Fittable, saved.component),
+        {key: built(Extractor, part) for key, part in saved.features.items()},
+        tuple(built(Preprocessor, part) for part in saved.preprocessors),
+        tuple(built(Step, part) for part in saved.steps),
+        saved.masks,
+        saved.segmenter,
+        saved.candidates,
     )
 
 
@@ -210,32 +229,12 @@ def _files(path: Path) -> dict[str, bytes]:
     with zipfile.ZipFile(path) as archive:
         if sum(each.file_size for each in archive.infolist()) > MAX_BYTES:
             raise SonoselectError(f"{path} unpacks to over {MAX_BYTES >> 30} GB. Is it a model?")
-        if any(
-            {"", ".."} & {*name.split("/")} or {*"\\:"} & {*name} for name in archive.namelist()
-        ):
-            raise _damaged(path)
-        return {name: archive.read(name) for name in archive.namelist()}
+        names = archive.namelist()
+        if any({"", ".."} & {*name.split("/")} or {*"\\:"} & {*name} for name in names):
+            raise ValueError("a name leads out of the archive")
+        return {name: archive.read(name) for name in names}
 
 
-def _under(files: Mapping[str, bytes], folder: str) -> Iterator[tuple[str, bytes]]:
-    for name, data in files.items():
-        if name.startswith(f"{folder}/"):
-            yield name.removeprefix(f"{folder}/"), data
-
-
-def _built(part: Part, registry: Registry, folder: Path) -> Any:
-    if not any(
-        (o.component.kind, o.component.name) == (part.kind, part.use) for o in registry.offers
-    ):
-        failed = "".join(
-            f"\n{each.origin} failed to load: {each.reason}" for each in registry.failures
-        )
-        raise SonoselectError(
-            f'needs the {part.kind} "{part.use}" from {part.plugin}. Install that plugin, or pass '
-            f"--registry with a file that lists it.{failed}"
-        )
-    offer = registry.offer(part.kind, part.use)
-    if part.source and part.source != _source(offer):
-        message = '%s has changed since the model was trained, so "%s" may answer differently.'
-        logging.getLogger("sonoselect").warning(message, part.plugin, part.use)
-    return validate(offer.component, part.options, f"saved with {part.plugin}", folder=folder)
+def _under(files: Mapping[str, bytes], folder: str) -> dict[str, bytes]:
+    start = f"{folder}/"
+    return {name[len(start) :]: data for name, data in files.items() if name.startswith(start)}

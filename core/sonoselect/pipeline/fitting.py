@@ -1,179 +1,186 @@
-"""Fitting every method on one training set. Nothing here is given a test row or its label."""
+"""Fitting one classifier or selector. Nothing here is given a test scan or its label."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sonoselect.base.arrays import Floats, Ints
+from sonoselect.base.arrays import Floats, Ints, Mask
 from sonoselect.base.context import Context
 from sonoselect.base.errors import SonoselectError, blame
 from sonoselect.base.method import Classifier, Selector
-from sonoselect.config.methods import Plan, Variant
-from sonoselect.features.scans import Scans
-from sonoselect.io.digests import digest
-from sonoselect.pipeline.outputs import classify, select, stack
-
-Curves = dict[str, list[tuple[int, float]]]
+from sonoselect.base.scans import Need, Scans
+from sonoselect.base.step import Step
+from sonoselect.config.plan import Variant
+from sonoselect.pipeline.batches import Curves, TrainingSet
+from sonoselect.pipeline.outputs import Output, as_offered, classify, select
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
-    """A training set: its scans as each variant sees them, and what is known of them."""
+class FittedMethod:
+    """A method's model and those of its feature steps.
 
-    scans: Callable[[Variant], Scans]
-    labels: Ints
-    context: Context
-    inner_folds: int
-    on_epoch: Callable[[str, int], None] | None = None
-
-    def within(self, rows: Ints) -> Context:
-        whole = self.context
-        return replace(
-            whole,
-            groups=whole.groups[rows],
-            strata=whole.strata[rows],
-            birads=tuple(whole.birads[row] for row in rows),
-            checkpoints=None,
-        )
-
-    def halves(self) -> tuple[Ints, Ints]:
-        """The development set and the selector set."""
-        return self.context.splits(2)[0]
-
-
-@dataclass(eq=False)
-class Fitted:
-    """A method's model, and its `inner` probabilities for training `rows` that it had not seen.
-
-    `judges` are the models that gave them, each with its positions in `rows`.
+    `threshold`, for high sensitivity, and `inner_auc` come from training scans alone. `columns`
+    are the names that each of its extractors gave in training.
     """
 
     variant: Variant
     model: Any
+    steps: tuple[Any, ...] = ()
+    threshold: float = math.nan
+    inner_auc: float = math.nan
+    columns: tuple[tuple[str, ...] | None, ...] = ()
+    curves: Curves = field(default_factory=dict)
+    has_budget: bool = False
+
+    def transformed(self, scans: Scans) -> Scans:
+        """The scans, with features that have been through the fitted steps."""
+        fitted = zip(steps_of(self.variant), self.steps, strict=False)
+        steps = [(scope, partial(step.transform, model)) for (scope, step), model in fitted]
+        return replace(scans, _steps=steps)
+
+    def classify(self, scans: Scans, readable: Mask, classes: int) -> Floats:
+        classifier = self.variant.component
+        assert isinstance(classifier, Classifier)
+        probabilities = np.full((len(scans), classes), np.nan)
+        if readable.any():
+            seen = self.transformed(scans.take(readable))
+            probabilities[readable] = classify(classifier, self.model, seen, classes)
+        return probabilities
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFit:
+    """A fitted method, and its `probabilities` for training `rows` that it had not seen.
+
+    They came from the `inner` models, each given with its positions in `rows`.
+    """
+
+    method: FittedMethod
     rows: Ints
-    inner: Floats
-    curves: Curves
-    judges: list[tuple[Any, Ints]] = field(default_factory=list)
+    probabilities: Floats
+    scans: Scans
+    inner: Sequence[tuple[FittedMethod, Ints]] = ()
 
 
-def fit_all(plan: Plan, training: Training) -> dict[str, Fitted]:
-    """Classifiers first; then selectors, on the classifiers' out-of-sample probabilities."""
-    fitted: dict[str, Fitted] = {}
-    chosen_from = {name for variant in plan.variants for name in variant.candidates}
-    for variant in plan.variants:
-        with blame(f'{variant.component.kind} "{variant.name}"'):
-            if isinstance(variant.component, Classifier):
-                is_candidate = variant.name in chosen_from
-                result = _fit_classifier(variant, variant.component, training, is_candidate)
-            else:
-                assert isinstance(variant.component, Selector)
-                candidates = [fitted[name] for name in variant.candidates]
-                result = _fit_selector(variant, variant.component, training, candidates)
-        fitted[variant.name] = result
-    return fitted
+def steps_of(variant: Variant) -> list[tuple[Need | None, Step]]:
+    """Each extractor's encoder, then the steps that get all features."""
+    encoders = [
+        (need, (variant.extractor(need) if isinstance(need, str) else need).encoder())
+        for need in variant.component.needs()
+    ]
+    return [*((n, step) for n, step in encoders if step), *((None, s) for s in variant.steps)]
 
 
-def _fit_classifier(
-    variant: Variant, classifier: Classifier, training: Training, is_candidate: bool
-) -> Fitted:
-    scans, curves, classes = training.scans(variant), Curves(), training.context.classes
-    everything = np.arange(len(scans))
+def fit_classifier(
+    variant: Variant, scans: Scans, readable: Mask, training: TrainingSet, folds: int | None
+) -> CrossFit:
+    """With `folds` None, a network's own validation scans stand in for inner folds."""
+    classes, everything = training.context.classes, np.arange(len(scans))
+    classifier = variant.component
+    assert isinstance(classifier, Classifier)
 
-    def fit(rows: Ints, curves: Curves | None = None) -> Any:
-        if lacking := set(range(len(classes))) - set(training.labels[rows].tolist()):
+    def fit(rows: Ints) -> FittedMethod:
+        rows, curves = rows[readable[rows]], Curves()
+        labels = training.labels[rows]
+        if lacking := set(range(len(classes))) - set(labels.tolist()):
             raise SonoselectError(
                 f"a training set of {len(rows)} scans has no {classes[lacking.pop()]} one. Add "
                 "such patients, or leave the class out of `classes`."
             )
-        context = _recording(training.within(rows), training, variant, rows, curves)
-        return classifier.fit(scans.take(rows), training.labels[rows], context)
+        context = training.for_fit(training.within(rows), variant, rows, curves)
+        method = _with_fitted_steps(variant, scans.take(rows), labels, context)
+        model = classifier.fit(method.transformed(scans.take(rows)), labels, context)
+        return replace(method, model=model, curves=curves)
 
     if variant.halved:
         development, rows = training.halves()
-        model = fit(development, curves)
-        judges = [(model, np.arange(len(rows)))]
-    elif classifier.is_slow() and not is_candidate:
-        model, rows = fit(everything, curves), training.context.holdout()[1]
-        judges = [(model, np.arange(len(rows)))]
+        method = fit(development)
+        inner = [(method, np.arange(len(rows)))]
+    elif folds is None:
+        method, usable = fit(everything), everything[readable]
+        rows = usable[training.within(usable).holdout()[1]]
+        inner = [(method, np.arange(len(rows)))]
     else:
-        model, rows = fit(everything, curves), everything
-        splits = training.context.splits(training.inner_folds)
-        judges = [(fit(trained), held) for trained, held in splits]
-    inner = _judged(classifier, judges, scans.take(rows), len(classes))
-    return Fitted(variant, model, rows, inner, curves, judges)
+        method, rows = fit(everything), everything
+        inner = [(fit(trained), held) for trained, held in training.context.splits(folds)]
+    probabilities = np.empty((len(rows), len(classes)))
+    for model, held in inner:
+        part = rows[held]
+        probabilities[held] = model.classify(scans.take(part), readable[part], len(classes))
+    return CrossFit(method, rows, probabilities, scans.take(rows), inner)
 
 
-def _judged(
-    classifier: Classifier, judges: list[tuple[Any, Ints]], scans: Scans, classes: int
-) -> Floats:
-    probabilities = np.empty((len(scans), classes))
-    for model, positions in judges:
-        probabilities[positions] = classify(classifier, model, scans.take(positions), classes)
-    return probabilities
+def fit_selector(
+    variant: Variant, scans: Scans, candidates: list[CrossFit], training: TrainingSet, folds: int
+) -> CrossFit:
+    """It learns from probabilities for patients that its classifiers had not seen."""
+    selector = variant.component
+    assert isinstance(selector, Selector)
+    rows = candidates[0].rows
+    scans, labels = scans.take(rows), training.labels[rows]
+    probabilities = np.stack([candidate.probabilities for candidate in candidates], axis=1)
+    answered = np.asarray(np.isfinite(probabilities[..., 0]).any(axis=1))
 
-
-def _fit_selector(
-    variant: Variant, selector: Selector, training: Training, candidates: list[Fitted]
-) -> Fitted:
-    rows, curves = candidates[0].rows, Curves()
-    scans, labels = training.scans(variant).take(rows), training.labels[rows]
-    everything = np.arange(len(rows))
-
-    def fit(part: Ints, curves: Curves | None = None) -> Any:
+    def fit(part: Ints) -> FittedMethod:
+        part, curves = part[answered[part]], Curves()
         context = replace(
-            _recording(training.within(rows[part]), training, variant, rows[part], curves),
+            training.for_fit(training.within(rows[part]), variant, rows[part], curves),
             classifiers=variant.candidates,
-            out_of_sample=lambda copies: _out_of_sample(candidates, part, copies),
+            out_of_sample=lambda copies: as_offered(
+                selector, _out_of_sample(candidates, part, copies)
+            ),
         )
-        probabilities = stack([candidate.inner[part] for candidate in candidates])
-        return selector.fit(scans.take(part), probabilities, labels[part], context)
+        method = _with_fitted_steps(variant, scans.take(part), labels[part], context)
+        offered = as_offered(selector, probabilities[part])
+        model = selector.fit(method.transformed(scans.take(part)), offered, labels[part], context)
+        return replace(method, model=model, curves=curves)
 
-    def answer(model: Any, part: Ints) -> Floats:
-        inner = [candidate.inner[part] for candidate in candidates]
-        return select(selector, model, scans.take(part), inner).probabilities
+    def answer(method: FittedMethod, part: Ints) -> Output:
+        seen = method.transformed(scans.take(part))
+        return select(selector, method.model, seen, probabilities[part])
 
-    model = fit(everything, curves)
+    method = fit(np.arange(len(rows)))
     if selector.is_slow():
-        held = training.within(rows).holdout()[1]
-        return Fitted(variant, model, rows[held], answer(model, held), curves)
-    inner = np.empty_like(candidates[0].inner)
-    for trained, held in training.within(rows).splits(training.inner_folds):
-        inner[held] = answer(fit(trained), held)
-    return Fitted(variant, model, rows, inner, curves)
+        held = np.flatnonzero(answered)[training.within(rows[answered]).holdout()[1]]
+        return CrossFit(method, rows[held], answer(method, held).probabilities, scans.take(held))
+    inner = np.empty_like(candidates[0].probabilities)
+    for trained, held in training.within(rows).splits(folds):
+        output = answer(fit(trained), held)
+        inner[held] = output.probabilities
+        method = replace(method, has_budget=output.escalation is not None)
+    return CrossFit(method, rows, inner, scans)
 
 
-def _out_of_sample(candidates: list[Fitted], part: Ints, copies: Scans) -> Floats:
+def _with_fitted_steps(
+    variant: Variant, scans: Scans, labels: Ints, context: Context
+) -> FittedMethod:
+    method = FittedMethod(variant, None)
+    for scope, step in steps_of(variant):
+        seen = method.transformed(scans)
+        with blame(f'step "{step.name}"'):
+            model = step.fit(
+                seen if scope is None else replace(seen, _needs=[scope]), labels, context
+            )
+        method = replace(method, steps=(*method.steps, model))
+    return method
+
+
+def _out_of_sample(candidates: list[CrossFit], part: Ints, copies: Scans) -> Floats:
     if len(copies) != len(part):
         raise SonoselectError(
             f"out_of_sample got {len(copies)} scans. Pass a copy of each of the {len(part)} "
             "training scans, in order."
         )
-    results = []
-    for candidate in candidates:
-        classifier = candidate.variant.component
-        assert isinstance(classifier, Classifier)
-        judges = [(model, np.flatnonzero(np.isin(part, held))) for model, held in candidate.judges]
-        scans = copies.reading(candidate.variant.extractor)
-        judges = [judge for judge in judges if len(judge[1])]
-        results.append(_judged(classifier, judges, scans, candidate.inner.shape[1]))
-    return stack(results)
-
-
-def _recording(
-    context: Context, training: Training, variant: Variant, rows: Ints, curves: Curves | None
-) -> Context:
-    """The context with a checkpoint folder of its own, and with epochs going to `curves`."""
-
-    def on_epoch(epoch: int, metrics: Mapping[str, float]) -> None:
-        if curves is not None:
-            for name, value in metrics.items():
-                curves.setdefault(name, []).append((epoch, value))
-        if training.on_epoch and variant.component.is_slow():
-            training.on_epoch(variant.name, epoch)
-
-    root: Path | None = training.context.checkpoints
-    folder = root and root / digest(variant.name, rows)
-    return replace(context, checkpoints=folder, on_epoch=on_epoch)
+    results = np.stack([candidate.probabilities[part] for candidate in candidates], axis=1)
+    for index, candidate in enumerate(candidates):
+        # Each classifier has its own extractors and masks, and takes only the perturbations.
+        scans = candidate.scans.take(part).perturbed_like(copies)
+        readable = np.isfinite(results[:, index, 0])
+        for model, held in candidate.inner:
+            at = np.flatnonzero(np.isin(part, held))
+            results[at, index] = model.classify(scans.take(at), readable[at], results.shape[2])
+    return results

@@ -1,37 +1,48 @@
-"""A trained model, and its answers for new scans."""
+"""A fitted pipeline with its description, and its answers for new scans."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sonoselect.base.arrays import Array, Floats, Ints, Mask
+from sonoselect.base.arrays import Array, Floats, Mask
 from sonoselect.base.errors import SonoselectError
-from sonoselect.base.extractor import Extractor
 from sonoselect.base.samples import Sample
-from sonoselect.config.methods import Variant
-from sonoselect.config.study import PathLike, as_registry
-from sonoselect.evaluation.pooling import decide
-from sonoselect.features.extraction import View
-from sonoselect.features.scans import Scans, as_source
-from sonoselect.features.store import FailedScans, FeatureStore
-from sonoselect.io.reading import Reader
-from sonoselect.pipeline.archive import Contents, read_model
-from sonoselect.pipeline.outputs import Output
-from sonoselect.pipeline.pipeline import Panel
-from sonoselect.pipeline.reference import Appearance
-from sonoselect.registry.catalogue import Registry
+from sonoselect.base.scans import Scans
+from sonoselect.base.workers import Jobs
+from sonoselect.features.store import FailedScans, FeatureStore, Progress
+from sonoselect.io.arguments import Picture, samples_from
+from sonoselect.pipeline.batches import Batch
+from sonoselect.pipeline.fitting import FittedMethod
+from sonoselect.pipeline.outputs import Output, Stored
+from sonoselect.pipeline.pipeline import Pipeline
+from sonoselect.pipeline.reference import Appearance, Detector, Distributions, detector_input
+from sonoselect.pipeline.thresholds import decide
 
-Picture = Array | PathLike
+
+class Facts(Stored):
+    """All of a model that is not its pipeline. `method` is the one that it answers with.
+
+    The out-of-distribution `detector` reads `detector_features`: extractors, by classifier. `data`
+    holds the loader's options for each data set that it was trained on.
+    """
+
+    name: str
+    method: str
+    threshold: float
+    versions: dict[str, str]
+    detector: Detector
+    detector_features: dict[str, list[str]]
+    distributions: dict[str, Distributions]
+    data: list[dict[str, Any]] = []
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
     """The answers of the model's own `method`, and in `outputs` those of all its methods.
 
-    `far` marks scans that are unlike the training data, whose answers deserve less trust.
+    `far` marks out-of-distribution scans: unlike the training data, so the answer is less reliable.
     """
 
     samples: list[str]
@@ -40,6 +51,7 @@ class Predictions:
     outputs: Mapping[str, Output]
     far: Mask
     model: "Model"
+    batch: Batch
 
     @property
     def probabilities(self) -> Floats:
@@ -48,6 +60,7 @@ class Predictions:
 
     @property
     def malignancy(self) -> Floats:
+        """The probability of the positive class."""
         return self.probabilities[:, -1]
 
     @property
@@ -59,36 +72,60 @@ class Predictions:
         """The classifier that was believed; "" for a blend or a classifier."""
         return self.chosen_by(self.method)
 
+    @property
+    def wanted(self) -> list[str]:
+        """The scans for which the method asks for a costly answer that is not there yet."""
+        return [n for n, w in zip(self.samples, self.wanted_by(self.method), strict=True) if w]
+
     def predicted_by(self, method: str) -> list[str]:
-        classes = decide(self.outputs[method].probabilities, self.model.facts.threshold)
-        return [self.classes[index] for index in classes]
+        output = self.outputs[method]
+        classes = np.array(self.classes)[decide(output.probabilities, self.model.facts.threshold)]
+        return list(np.where(output.answered, classes, "").tolist())
 
     def chosen_by(self, method: str) -> list[str]:
-        if (choice := self.outputs[method].choice) is None:
+        if (output := self.outputs[method]).choice is None:
             return [""] * len(self.samples)
-        members = self.model.panel.members
-        names = members[self.model.panel.points[method]].variant.candidates
-        return [members[names[index]].variant.method for index in choice]
+        names = np.array([each.variant.method for each in self.model.candidates(method)])
+        return list(np.where(output.answered, names[output.choice], "").tolist())
+
+    def wanted_by(self, method: str) -> Mask:
+        output = self.outputs[method]
+        if output.escalation is None or output.choice is None:
+            return np.zeros(len(self.samples), bool)
+        return np.asarray(output.escalation.asked & (output.choice != output.escalation.costly))
+
+    def scans(self, method: FittedMethod) -> Scans:
+        """The scans as a method saw them, with the masks that it used."""
+        return method.transformed(self.model.pipeline.scans(method.variant, self.batch))
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """What `train` saved. `card` describes its data, results and limits."""
 
-    def __init__(self, contents: Contents) -> None:
-        self._contents = contents
-        self.facts, self.panel, self.card = contents.facts, contents.panel, contents.card
-        self.classes = contents.facts.classes
-        variants = [member.variant for member in self.panel.members.values()]
-        self._views = {v.name: View(Reader(v.preprocess, self.facts.reads_masks)) for v in variants}
-        self._needs: dict[View, list[Extractor]] = {}
-        for variant in variants:
-            self._needs.setdefault(self._views[variant.name], []).extend(variant.extractors())
-        self._reads_outlines = any(variant.component.needs_mask() for variant in variants)
-        extractors = [each for needs in self._needs.values() for each in needs]
-        self.needs_mask = self._reads_outlines or any(each.needs_mask() for each in extractors)
-        self.columns = sorted({column for each in extractors for column in each.needs_columns()})
-        if not self.facts.witnesses:
-            self._needs[self._views[variants[0].name]].append(Appearance())
+    pipeline: Pipeline
+    facts: Facts
+    card: str
+    _files: object = None  # Holds the unpacked files of its options for as long as it lives.
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.pipeline.task.classes
+
+    @property
+    def needs_mask(self) -> bool:
+        return self.pipeline.needs_mask
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that each scan needs."""
+        return sorted({name for each in self.pipeline.plan.everything() for name in each.columns()})
+
+    def fitted(self, method: str) -> FittedMethod:
+        return self.pipeline.methods[self.pipeline.points[method]]
+
+    def candidates(self, method: str) -> list[FittedMethod]:
+        return [self.pipeline.methods[name] for name in self.fitted(method).variant.candidates]
 
     def predict(
         self,
@@ -100,98 +137,48 @@ class Model:
         extras: Sequence[Mapping[str, Any]] | None = None,
     ) -> Predictions:
         """Answer for a list or stack of images, as arrays or files, or for one grey array."""
-        if isinstance(images, str | Path) or getattr(images, "ndim", 0) == 2:
-            images, masks = [images], None if masks is None else [masks]  # type: ignore[list-item]
-        elif isinstance(images, np.ndarray) and images.shape[2:] in ((3,), (4,)):
-            raise SonoselectError("this looks like one colour image. Put it in a list.")
-        elif isinstance(masks, str | Path) or getattr(masks, "ndim", 0) == 2:
-            masks = [masks]  # type: ignore[list-item]
-        count = len(images)
+        samples = samples_from(images, masks, pixel_size_mm, columns, extras)
+        predictions, failures = self.answer(self.batch(samples, use_cache=False))
+        if failures:
+            raise FailedScans.of(failures)
+        return predictions
 
-        def each(values: Any, what: str) -> Any:
-            if values is None or np.isscalar(values):
-                return [values] * count
-            if len(values) != count:
-                raise SonoselectError(
-                    f"{count} images but {len(values)} {what}. Give one for each."
-                )
-            return values
-
-        given = zip(
-            images,
-            each(masks, "masks"),
-            each(pixel_size_mm, "pixel sizes"),
-            each(columns, "rows of columns"),
-            each(extras, "extras"),
-            strict=True,
+    def batch(
+        self,
+        samples: Sequence[Sample],
+        jobs: Jobs = 1,
+        on_progress: Progress | None = None,
+        use_cache: bool = True,
+    ) -> Batch:
+        trained_on = [
+            (extractor, names)
+            for method in self.pipeline.methods.values()
+            for extractor, names in zip(method.variant.extractors(), method.columns, strict=False)
+            if names
+        ]
+        store = FeatureStore(
+            samples, jobs=jobs, on_progress=on_progress, use_cache=use_cache, columns=trained_on
         )
-        samples = [
-            Sample(
-                name=str(index),
-                image=as_source(image),
-                masks=() if mask is None else (as_source(mask),),
-                pixel_size_mm=size,
-                columns={key: str(cell) for key, cell in (cells or {}).items()},
-                extras=more or {},
-            )
-            for index, (image, mask, size, cells, more) in enumerate(given)
-        ]
-        store = FeatureStore(samples, jobs=1, use_cache=False)
-        rows = np.arange(count)
-        if failures := self.measure(store, rows):
-            raise FailedScans("\n".join(failures.values()), failures)
-        return self.answer(store, rows)
+        return Batch(store, np.arange(len(samples)))
 
-    def measure(self, store: FeatureStore, rows: Ints) -> dict[int, str]:
-        """Compute all features, and say for which rows that fails."""
-        failures: dict[int, str] = {}
-        for view, extractors in self._needs.items():
+    def answer(self, batch: Batch) -> tuple[Predictions, dict[int, SonoselectError]]:
+        pipeline, features = self.pipeline, self.facts.detector_features
+        failures = pipeline.extract(batch, also=[] if features else [Appearance()])
+        outputs = dict.fromkeys(
+            pipeline.points, Output(probabilities=np.zeros((0, len(self.classes))))
+        )
+        far = np.zeros(0, bool)
+        while len((batch := batch.without(failures)).rows):
             try:
-                store.fill(view, [*extractors, *[_Outlined()] * self._reads_outlines], rows)
-            except FailedScans as error:
-                failures = error.by_row | failures
-        return failures
-
-    def scans(self, store: FeatureStore, rows: Ints, variant: Variant) -> Scans:
-        return Scans(store, self._views[variant.name], rows, variant.extractor)
-
-    def answer(self, store: FeatureStore, rows: Ints) -> Predictions:
-        """For rows that `measure` has passed."""
-        outputs, far = {}, np.zeros(0, bool)
-        if len(rows):
-            outputs = self.panel.answer(lambda variant: self.scans(store, rows, variant))
-            seen = witnessed(self.panel, self.facts.witnesses, lambda v: self.scans(store, rows, v))
-            far = self.facts.familiarity.far(seen)
-        nothing = Output(np.zeros((0, len(self.classes))))
-        by_method = {name: outputs.get(point, nothing) for name, point in self.panel.points.items()}
-        names = [store.samples[row].name for row in rows]
-        return Predictions(names, self.classes, self.facts.method, by_method, far, self)
-
-
-def load(path: PathLike, registry: Registry | PathLike | None = None) -> Model:
-    """Open a saved model. No code from the file is run."""
-    return Model(read_model(Path(path), as_registry(registry)))
-
-
-def witnessed(
-    panel: Panel, witnesses: Mapping[str, Sequence[str]], scans: Callable[[Variant], Scans]
-) -> Floats:
-    """The features by which a scan is near or far: the classifiers' own, or else its appearance."""
-    if not witnesses:
-        return scans(next(iter(panel.members.values())).variant).features(Appearance()).values
-    return np.hstack(
-        [
-            scans(panel.members[name].variant).tensor(feature)
-            for name, features in witnesses.items()
-            for feature in features
-        ]
-    )
-
-
-class _Outlined(Extractor):
-    """Fails, scan by scan, where a method that reads masks itself would fail as a whole."""
-
-    name = "outline"
-
-    def extract(self, scan: Any) -> Array:
-        return np.ones(1)
+                answers = pipeline.predict(batch)
+            except FailedScans as error:  # Features of predicted masks are computed only now.
+                if not error.by_row:
+                    raise
+                failures |= error.by_row
+                continue
+            outputs = {method: answers[method] for method in outputs}
+            far = self.facts.detector.flags(detector_input(pipeline, features, batch))
+            break
+        names = [batch.store.samples[row].name for row in batch.rows]
+        predictions = Predictions(names, self.classes, self.facts.method, outputs, far, self, batch)
+        return predictions, failures

@@ -7,14 +7,16 @@ import numpy as np
 from sonoselect.base.arrays import Floats, Ints, Mask
 from sonoselect.base.context import Context
 from sonoselect.base.extractor import Extractor
+from sonoselect.base.method import FeatureClassifier
 from sonoselect.base.samples import Scan
-from sonoselect.evaluation.record import Stored, StoredFloats, StoredInts
-from sonoselect.features.scans import Features
+from sonoselect.pipeline.batches import Batch
+from sonoselect.pipeline.outputs import Stored, StoredFloats, StoredInts
+from sonoselect.pipeline.pipeline import Pipeline
 
 LEVELS = np.linspace(0.025, 0.975, 39)
 MOST_COLUMNS = 256
 RIDGE = 0.1
-FAR = 0.99
+USUAL = 0.99
 
 
 class Appearance(Extractor):
@@ -41,23 +43,24 @@ class Appearance(Extractor):
 
 
 class Distributions(Stored):
-    """Each feature's `median`, and its quantiles at `LEVELS` in benign and in malignant scans."""
+    """Each feature's `median`, and its quantiles at `LEVELS` in the last two classes."""
 
     median: StoredFloats
-    benign: StoredFloats
-    malignant: StoredFloats
+    negative: StoredFloats
+    positive: StoredFloats
 
     @classmethod
-    def of(cls, features: Features, labels: Ints, classes: int) -> "Distributions":
-        benign, malignant = (
-            np.quantile(features.values[labels == label], LEVELS, axis=0).T
+    def of(cls, values: Floats, labels: Ints, classes: int) -> "Distributions":
+        negative, positive = (
+            np.quantile(values[labels == label], LEVELS, axis=0).T
             for label in (classes - 2, classes - 1)
         )
-        return cls(median=np.median(features.values, axis=0), benign=benign, malignant=malignant)
+        return cls(median=np.median(values, axis=0), negative=negative, positive=positive)
 
 
-class Familiarity(Stored):
-    """A scan is far if its Mahalanobis distance passes that of 99% of held-out training scans."""
+class Detector(Stored):
+    """A scan is out of distribution if its Mahalanobis distance passes that of 99% of held-out
+    training scans."""
 
     columns: StoredInts
     centre: StoredFloats
@@ -65,24 +68,48 @@ class Familiarity(Stored):
     limit: float
 
     @classmethod
-    def of(cls, values: Floats, context: Context) -> "Familiarity":
+    def of(cls, values: Floats, context: Context) -> "Detector":
+        from sklearn.covariance import empirical_covariance
+        from sklearn.preprocessing import StandardScaler
+
         columns = np.arange(0, values.shape[1], -(-values.shape[1] // MOST_COLUMNS))
 
-        def fit(rows: Ints | slice, limit: float = 0) -> Familiarity:
-            known = values[rows][:, columns]
-            centre, scale = known.mean(axis=0), known.std(axis=0)
-            scale[scale <= 1e-9 * np.abs(centre)] = 1
-            scaled = (known - centre) / scale
-            spreads, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
-            whitening = axes / np.sqrt(spreads + RIDGE) / scale[:, None]
-            return cls(columns=columns, centre=centre, whitening=whitening, limit=limit)
+        def fit(rows: Ints | slice, limit: float = 0) -> Detector:
+            scaled = (scaler := StandardScaler()).fit_transform(values[rows][:, columns])
+            covariance = empirical_covariance(scaled) + RIDGE * np.eye(len(columns))
+            whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T / scaler.scale_[:, None]
+            return cls(columns=columns, centre=scaler.mean_, whitening=whitening, limit=limit)
 
         held_out = [fit(trained).distances(values[held]) for trained, held in context.splits()]
-        return fit(slice(None), float(np.quantile(np.concatenate(held_out), FAR)))
+        return fit(slice(None), float(np.quantile(np.concatenate(held_out), USUAL)))
 
     def distances(self, values: Floats) -> Floats:
         whitened = (values[:, self.columns] - self.centre) @ self.whitening
         return np.asarray(np.einsum("ij,ij->i", whitened, whitened))
 
-    def far(self, values: Floats) -> Mask:
+    def flags(self, values: Floats) -> Mask:
         return self.distances(values) > self.limit
+
+
+def detector_features(pipeline: Pipeline) -> dict[str, list[str]]:
+    """By classifier, the extractors that the detector reads: those that every scan has."""
+    chosen: dict[str, list[str]] = {}
+    for variant in pipeline.plan.variants:
+        if isinstance(variant.component, FeatureClassifier) and variant.masks != "reader":
+            taken = {name for names in chosen.values() for name in names}
+            extractors = {name: variant.named[name] for name in variant.component.features}
+            if names := [
+                name
+                for name, each in extractors.items()
+                if name not in taken and not (each.needs_extras() or each.encoder())
+            ]:
+                chosen[variant.name] = names
+    return chosen
+
+
+def detector_input(pipeline: Pipeline, features: Mapping[str, list[str]], batch: Batch) -> Floats:
+    """The classifiers' own features, or else each scan's appearance."""
+    if not features:
+        return pipeline.scans(pipeline.plan.variants[0], batch).features(Appearance()).values
+    scans = {name: pipeline.scans(pipeline.methods[name].variant, batch) for name in features}
+    return np.hstack([scans[name].tensor(each) for name in features for each in features[name]])

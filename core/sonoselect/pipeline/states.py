@@ -10,6 +10,15 @@ from sonoselect.base.errors import PluginError, SonoselectError, some
 
 STATE, KERAS = "state.skops", "keras model"
 
+DISTANCES = (
+    *("BrayCurtis", "Canberra", "Chebyshev", "Dice", "Euclidean", "Hamming", "Haversine"),
+    *("Jaccard", "Mahalanobis", "Manhattan", "Minkowski", "RogersTanimoto", "RussellRao"),
+    *("SEuclidean", "SokalMichener", "SokalSneath"),
+)
+SCORES = (
+    *(f"{k}_score" for k in ("accuracy", "balanced_accuracy", "f1", "jaccard", "precision")),
+    *("recall_score", "brier_score_loss", "log_loss", "matthews_corrcoef"),
+)
 # What scikit-learn's own classifiers hold and skops does not trust by itself. A file's own list
 # of types is never trusted.
 TRUSTED = frozenset(
@@ -29,11 +38,10 @@ TRUSTED = frozenset(
             "feature_selection._univariate_selection.f_classif",
             "gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
             *(f"gaussian_process.kernels.{k}" for k in ("ConstantKernel", "Product", "RBF", "Sum")),
-            *(f"metrics._dist_metrics.{k}Distance64" for k in ("Chebyshev", "Euclidean")),
-            *(f"metrics._dist_metrics.{k}Distance64" for k in ("Manhattan", "Minkowski")),
-            *(f"metrics._scorer._{k}Scorer" for k in ("", "Passthrough")),
-            *(f"metrics._classification.{k}" for k in ("accuracy_score", "log_loss")),
-            "metrics._ranking.roc_auc_score",
+            *(f"metrics._dist_metrics.{k}Distance{n}" for k in DISTANCES for n in (32, 64)),
+            *(f"metrics._scorer._{k}Scorer" for k in ("", "Curve", "Multimetric", "Passthrough")),
+            *(f"metrics._classification.{k}" for k in SCORES),
+            *(f"metrics._ranking.{k}_score" for k in ("average_precision", "roc_auc")),
             *(f"model_selection._split.{k}" for k in ("KFold", "StratifiedKFold")),
             "neighbors._ball_tree.BallTree",
             "neighbors._kd_tree.KDTree",

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -11,20 +11,21 @@ import pluggy
 
 from sonoselect.base.component import Component
 from sonoselect.base.errors import PluginError, SonoselectError, describe, suggest
-from sonoselect.io.digests import pin_code
 from sonoselect.registry import hooks, sources
+from sonoselect.registry.code import pin_code
 
-KINDS = ("loader", "extractor", "classifier", "selector")
+KINDS = ("loader", "preprocessor", "segmenter", "extractor", "step", "classifier", "selector")
 C = TypeVar("C", bound=Component)
 
 
 @dataclass(frozen=True)
-class Offer:
+class PluginInfo:
     """A component, and the plugin that it comes from."""
 
     component: type[Component]
     origin: str
     version: str
+    shipped: bool = False
 
     @property
     def file(self) -> Path | None:
@@ -49,17 +50,22 @@ class Registry:
     def __init__(self, *files: Path | str) -> None:
         self._manager = pluggy.PluginManager("sonoselect")
         self._manager.add_hookspecs(hooks)
-        self.offers: list[Offer] = []
+        self.offers: list[PluginInfo] = []
         self.failures: list[Failure] = []
         self.presets: dict[str, Path] = {}
         self._origins: set[str] = set()
-        self._load((*sources.shipped(), *sources.installed()))
+        self._load(sources.shipped())
+        self.offers = [replace(each, shipped=True) for each in self.offers]
+        self._load(sources.installed())
         for file in files:
             self.add_file(Path(file))
 
     @property
     def hook(self) -> pluggy.HookRelay:
         return self._manager.hook
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        self.hook.sonoselect_progress(task=task, done=done, total=total)
 
     def add_file(self, path: Path) -> None:
         """Load the plugins that a registry file lists."""
@@ -83,7 +89,7 @@ class Registry:
         """Stop calling an object's hooks."""
         self._manager.unregister(listener)
 
-    def offer(self, kind: str | None, name: str) -> Offer:
+    def offer(self, kind: str | None, name: str) -> PluginInfo:
         """The one component of that name, of any kind if `kind` is None."""
         of_kind = [offer for offer in self.offers if kind in (None, offer.component.kind)]
         found = [offer for offer in of_kind if offer.component.name == name]
@@ -133,7 +139,7 @@ class Registry:
         ]
         if not components and not any(alone.get_hookcallers(part) for part in hooked):
             raise PluginError(
-                "it defines no component. Subclass Loader, Extractor, Classifier or Selector and "
+                "it defines no component. Subclass Extractor, Classifier or another base class and "
                 "set `name`, or decorate a function with @sonoselect.extractor."
             )
         presets = {path.stem: path for paths in alone.hook.sonoselect_presets() for path in paths}
@@ -144,8 +150,14 @@ class Registry:
         known = {offer.component for offer in self.offers}
         for component in dict.fromkeys(components):
             if component not in known:
-                self.offers.append(Offer(component, origin, version))
+                self.offers.append(PluginInfo(component, origin, version))
                 pin_code(component)
+
+
+def as_registry(registry: Registry | Path | str | None) -> Registry:
+    if isinstance(registry, Registry):
+        return registry
+    return Registry() if registry is None else Registry(registry)
 
 
 def _with_component_hooks(plugin: object) -> list[object]:

@@ -5,23 +5,28 @@ from collections.abc import Mapping
 
 from sonoselect.evaluation.record import Record
 from sonoselect.evaluation.summary import Summary
-from sonoselect.pipeline.pipeline import Panel
+from sonoselect.pipeline.pipeline import Pipeline
 from sonoselect.reporting.tables import SPLITS, leaderboard
 
 LIMITS = """## Limits
 
 - Research software, not a medical device. Do not use it to decide on a patient's care.
-- Expect worse results from another hospital, scanner or way of drawing outlines. Test it on your
+- Expect worse results from another hospital, scanner or way of drawing masks. Test it on your
   own labelled scans first.
-- Probabilities need not match the rate of cancer in your population.
-- A scan that is not flagged as far from the training data can still be unlike it.
+- Probabilities need not match the rate of each class in your population.
+- A scan that is not flagged as out of distribution can still be unlike it.
 """
 
 
-def model_card(record: Record, panel: Panel, method: str, results: Summary | None) -> str:
-    lines = [f"# {record.name}", "", f"Tells {', '.join(record.classes)}. Answers with `{method}`."]
+def model_card(record: Record, pipeline: Pipeline, method: str, results: Summary | None) -> str:
+    lines = [
+        f"# {record.name}",
+        "",
+        f"Classes: {', '.join(record.classes)}. Default method: `{method}`.",
+    ]
     if len(record.classes) == 2:
-        lines += [f"Calls a scan malignant from a probability of {record.evaluation.threshold:g}."]
+        threshold = record.evaluation.threshold
+        lines += [f"Calls a scan {record.task.positive} from a probability of {threshold:g}."]
     lines += ["", "## Training data", ""]
     for source in dict.fromkeys(sample.source for sample in record.samples):
         samples = [sample for sample in record.samples if sample.source == source]
@@ -30,10 +35,14 @@ def model_card(record: Record, panel: Panel, method: str, results: Summary | Non
         )
         lines.append(f"- {source}: {labels} scans of {len({s.group for s in samples})} patients")
     lines += [f"- Left out: {len(record.left_out)} scans. Data digest: {record.data_digest}"]
-    lines += [f"- {note}" for note in record.notes if note.startswith("Shortcut")]
+    lines += [f"- {note}" for note in record.shortcuts]
+    if any(variant.halved for variant in pipeline.plan.variants):
+        lines += ["- Classifiers were fitted on half of these patients, selectors on the rest."]
+    if size := record.parameters.get("preprocess.pixel_size_mm"):
+        lines += [f"- Scans are resampled to {size:g} mm a pixel, so each needs its pixel size."]
 
     sensitivity = f"Threshold for sensitivity {record.evaluation.sensitivity:g}"
-    members = {name: panel.members[point] for name, point in panel.points.items()}
+    members = {name: pipeline.methods[point] for name, point in pipeline.points.items()}
     rows = [[n, m.variant.component.name, f"{m.threshold:.4f}"] for n, m in members.items()]
     lines += ["", "## Methods", "", *_table(["Method", "Plugin", sensitivity], rows)]
     if results is None:

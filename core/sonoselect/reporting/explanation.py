@@ -1,6 +1,5 @@
 """A page for each scan: who was believed, and which named features drove the answer."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,11 +7,11 @@ import numpy as np
 
 from sonoselect.base.arrays import Floats, Ints
 from sonoselect.base.errors import blame
-from sonoselect.base.method import FeatureClassifier, Heatmap
-from sonoselect.features.store import FeatureStore, Progress
-from sonoselect.io.files import write_whole
-from sonoselect.pipeline.model import Model, Predictions
-from sonoselect.pipeline.pipeline import Member
+from sonoselect.base.method import FeatureClassifier, Heatmap, Method
+from sonoselect.features.store import Progress
+from sonoselect.io.files import file_stems, write_whole
+from sonoselect.pipeline.fitting import FittedMethod
+from sonoselect.pipeline.model import Predictions
 from sonoselect.pipeline.reference import LEVELS
 from sonoselect.reporting.pages import render
 from sonoselect.reporting.pictures import thumbnail
@@ -20,6 +19,7 @@ from sonoselect.reporting.pictures import thumbnail
 WALKS, MOST_PROBES = 16, 4096
 SHOWN = 12
 BATCH = 32
+OUR_PAGES = (b'content="sonoselect explanation"', b"<h2>Every method's answer</h2>")
 
 
 @dataclass(frozen=True)
@@ -44,16 +44,17 @@ class Explanation:
     drivers: list[Driver]
 
 
-def explain(model: Model, member: Member, store: FeatureStore, row: int) -> Explanation | None:
+def explain(predictions: Predictions, member: FittedMethod, index: int) -> Explanation | None:
     """Shapley values, from walks that swap the median scan's features for this one's.
 
     Each walk adds up exactly, and for an additive model such as logistic regression all agree.
     """
     classifier = member.variant.component
-    if not isinstance(classifier, FeatureClassifier):
+    answered = predictions.outputs[member.variant.method].answered[index]
+    if not isinstance(classifier, FeatureClassifier) or not answered:
         return None
-    known = model.facts.distributions[member.variant.name]
-    features = model.scans(store, np.array([row]), member.variant).features(*classifier.needs())
+    known = predictions.model.facts.distributions[member.variant.name]
+    features = predictions.scans(member).take([index]).features()
     values, count = features.values[0], len(features.names)
     rng, walks = np.random.default_rng(0), []
     for _ in range(np.clip(MOST_PROBES // (2 * count), 1, WALKS // 2)):
@@ -68,8 +69,8 @@ def explain(model: Model, member: Member, store: FeatureStore, row: int) -> Expl
             features.names,
             values,
             np.mean(walks, axis=0),
-            known.benign,
-            known.malignant,
+            known.negative,
+            known.positive,
             strict=True,
         )
     ]
@@ -87,50 +88,42 @@ def _place(value: float, quantiles: Floats) -> float:
     return float((below / 2 + 0.5) / (len(LEVELS) + 1))
 
 
-def write_explanations(
-    folder: Path, predictions: Predictions, store: FeatureStore, rows: Ints, progress: Progress
-) -> None:
-    model, taken = predictions.model, set[str]()
-    for start in range(0, len(rows), BATCH):
-        progress("explanations", start, len(rows))
-        looker, heatmaps = _attention(model, store, rows[start : start + BATCH])
+def write_explanations(folder: Path, predictions: Predictions, progress: Progress) -> None:
+    """The pages replace all that an earlier call left in the folder."""
+    for file in folder.glob("*.html"):
+        if any(sign in file.read_bytes() for sign in OUR_PAGES):
+            file.unlink()
+    samples = [predictions.batch.store.samples[row] for row in predictions.batch.rows]
+    stems = file_stems(samples)
+    for start in range(0, len(samples), BATCH):
+        progress("explanations", start, len(samples))
+        some = np.arange(start, min(start + BATCH, len(samples)))
+        looker, heatmaps = _attention(predictions, some)
         for index, heatmap in enumerate(heatmaps, start):
-            sample = store.samples[rows[index]]
-            name = sample.name + (f" frame {sample.frame}" if sample.frame else "")
-            stem = re.sub(r"[^\w ().-]", "_", name).lstrip(".")[:150]
-            while stem.casefold() in taken:
-                stem += "_"
-            taken.add(stem.casefold())
-            with blame(f'explaining "{name}"'):
-                page = _page(predictions, store, int(rows[index]), index, name, looker, heatmap)
-            write_whole(folder / f"{stem}.html", page)
+            with blame(f'explaining "{samples[index].title}"'):
+                page = _page(predictions, index, samples[index].title, looker, heatmap)
+            write_whole(folder / f"{stems[index]}.html", page)
 
 
-def _attention(
-    model: Model, store: FeatureStore, rows: Ints
-) -> tuple[Member, list[Heatmap | None]]:
+def _attention(predictions: Predictions, some: Ints) -> tuple[FittedMethod, list[Heatmap | None]]:
     """The maps of the model's own method, or else of the first that has any."""
-    own = model.panel.members[model.panel.points[model.facts.method]]
-    for member in (own, *model.panel.members.values()):
-        scans = model.scans(store, rows, member.variant)
-        if (heatmaps := member.variant.component.attention(member.model, scans)) is not None:
-            return member, [*heatmaps]
-    return own, [None] * len(rows)
+    model = predictions.model
+    for name in (predictions.method, *predictions.outputs):
+        member = model.fitted(name)
+        method = member.variant.component
+        assert isinstance(method, Method)
+        if predictions.outputs[name].answered[some].all():
+            heatmaps = method.attention(member.model, predictions.scans(member).take(some))
+            if heatmaps is not None:
+                return member, [*heatmaps]
+    return model.fitted(predictions.method), [None] * len(some)
 
 
 def _page(
-    predictions: Predictions,
-    store: FeatureStore,
-    row: int,
-    index: int,
-    name: str,
-    looker: Member,
-    heatmap: Heatmap | None,
+    predictions: Predictions, index: int, name: str, looker: FittedMethod, heatmap: Heatmap | None
 ) -> str:
     model, output = predictions.model, predictions.outputs[predictions.method]
-    members = model.panel.members
-    own = members[model.panel.points[predictions.method]]
-    candidates = [members[each] for each in own.variant.candidates]
+    own, candidates = model.fitted(predictions.method), model.candidates(predictions.method)
     believed = candidates or [own]
     if output.choice is not None:
         believed = [candidates[output.choice[index]]]
@@ -139,7 +132,7 @@ def _page(
         weights = {
             m.variant.method: w for m, w in zip(candidates, output.weights[index], strict=True)
         }
-    scan = model.scans(store, np.array([row]), looker.variant)[0]
+    scan = predictions.scans(believed[0] if output.choice is not None else own)[index]
     return render(
         "explanation",
         name=name,
@@ -147,9 +140,11 @@ def _page(
         index=index,
         refer=output.refer is not None and output.refer[index],
         weights=weights,
+        threshold=own.threshold,
         outline=thumbnail(scan.image, scan.mask, side=480),
-        attention=heatmap and thumbnail(scan.image, None, heatmap, side=480),
+        attention=heatmap
+        and thumbnail(predictions.scans(looker)[index].image, None, heatmap, side=480),
         looker=looker.variant.method,
-        explanations=[each for member in believed if (each := explain(model, member, store, row))],
+        explanations=[each for member in believed if (each := explain(predictions, member, index))],
         shown=SHOWN,
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from sonoselect.base.arrays import Floats, Mask
 from sonoselect.config.schema import CHANCE_ORACLE, ORACLE, RADIOLOGISTS
-from sonoselect.evaluation.perturbations import AMOUNTS, Spoil
+from sonoselect.evaluation.perturbations import AMOUNTS, Degradation
 from sonoselect.evaluation.pooling import Column, Pool
 from sonoselect.evaluation.summary import SplitSummary
 
@@ -159,7 +159,9 @@ def _robustness(figure: Any, pool: Pool, split: SplitSummary) -> bool:
     for axes, fault in zip(figure.subplots(1, len(AMOUNTS), sharey=True), AMOUNTS, strict=True):
         for name, _, style in _methods(pool, split):
             found = split.methods[name].robustness
-            slight, strong = (found[Spoil(fault=fault, strong=s).title] for s in (False, True))
+            slight, strong = (
+                found[Degradation(fault=fault, strong=s).title] for s in (False, True)
+            )
             aucs = slight.clean.value, slight.spoiled.value, strong.spoiled.value
             axes.plot(["none", "slight", "strong"], aucs, marker=".", **style)
         axes.set_title("Noise added" if fault == "noise" else f"Outlines {fault}", fontsize=9)

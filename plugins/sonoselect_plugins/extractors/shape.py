@@ -14,7 +14,7 @@ class Shape(Extractor):
     """The classifier-selection paper's 15 features, of the mask's largest part, holes filled."""
 
     name = "shape"
-    screens = "outlines"
+    screens = "masks"
 
     def extract(self, scan: Scan) -> dict[str, float]:
         return shape_features(scan.lesion[scan.box()])

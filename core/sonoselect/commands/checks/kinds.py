@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -13,21 +13,23 @@ from sonoselect.base.arrays import Array, Floats, Ints
 from sonoselect.base.context import Context
 from sonoselect.base.extractor import Extractor
 from sonoselect.base.loader import Loader
-from sonoselect.base.method import Classifier, Method, Selector
+from sonoselect.base.method import Classifier, Fittable, Selector
+from sonoselect.base.preprocessor import Preprocessor
 from sonoselect.base.samples import Sample
+from sonoselect.base.scans import Scans
 from sonoselect.base.scores import malignancy_auc
+from sonoselect.base.segmenter import Segmenter
+from sonoselect.base.step import Step
 from sonoselect.cohort.loading import Findings, load_samples
 from sonoselect.commands.checks.contracts import Check, Subject, consistency, require, require_close
 from sonoselect.config.datasets import Dataset
-from sonoselect.features.extraction import View
-from sonoselect.features.scans import Scans
-from sonoselect.features.store import FeatureStore
+from sonoselect.evaluation.dice import dice
 from sonoselect.io.digests import sample_digest
-from sonoselect.io.reading import Preprocess, Reader
-from sonoselect.pipeline.outputs import classify, select, stack
+from sonoselect.pipeline.measuring import make_scans
+from sonoselect.pipeline.outputs import as_offered, classify, select
+from sonoselect.pipeline.segmentation import segment
 from sonoselect.pipeline.states import pack, unpack
 
-VIEW = View(Reader(Preprocess()))
 VALID = "its results have the right shape, hold no NaN and leave the inputs unchanged"
 MOST_SCANS = 12
 
@@ -45,8 +47,7 @@ def loader_checks(loader: Loader, path: Path | None) -> Iterator[Check]:
                 require(not loader.recognises(place), fault)
 
     def readable() -> None:
-        for sample in loaded()[:MOST_SCANS]:
-            VIEW.scan(sample, "")
+        list(make_scans(loaded()[:MOST_SCANS]))
 
     def repeatable() -> None:
         first, second = (
@@ -62,10 +63,32 @@ def loader_checks(loader: Loader, path: Path | None) -> Iterator[Check]:
     yield "it gives the same samples each time", repeatable
 
 
+def preprocessor_checks(step: Preprocessor, samples: Sequence[Sample]) -> Iterator[Check]:
+    def answer(rows: Ints) -> Array:
+        scans = make_scans([samples[row] for row in rows], preprocessors=[step])
+        return np.array([scan.resized(32, 32).image for scan in scans])
+
+    def declared() -> None:
+        bare = make_scans([replace(samples[0], masks=())], preprocessors=[step])[0]
+        fault = "its image depends on the mask. Return True from `needs_mask`."
+        require(np.array_equal(bare.image, changed.image), fault)
+
+    def aligned() -> None:
+        fault = "the mask has moved unseen. Change a scan's size with scan.cropped or scan.resized."
+        mask = make_scans(samples[:1])[0].lesion
+        require(dice(changed.moved(changed.lesion, mask.shape), mask) > 0.8, fault)
+
+    subject = Subject(lambda: answer, np.arange(min(len(samples), MOST_SCANS)))
+    first, changed = answer(subject.rows), make_scans(samples[:1], preprocessors=[step])[0]
+    yield "it gives a valid scan and leaves its input unchanged", lambda: None
+    yield "it reads the mask only if it says so", None if step.needs_mask() else declared
+    yield "the mask stays on the lesion", aligned
+    yield from consistency(subject, answer, first)
+
+
 def extractor_checks(extractor: Extractor, samples: Sequence[Sample]) -> Iterator[Check]:
     def answer(rows: Ints) -> Array:
-        store = FeatureStore([samples[row] for row in rows], jobs=1, use_cache=False)
-        return Scans(store, VIEW, np.arange(len(rows)), lambda _: extractor).tensor(extractor)
+        return make_scans(samples[row] for row in rows).tensor(extractor)
 
     subject = Subject(lambda: answer, np.arange(min(len(samples), MOST_SCANS)))
     first = answer(subject.rows)
@@ -75,20 +98,15 @@ def extractor_checks(extractor: Extractor, samples: Sequence[Sample]) -> Iterato
 
 @dataclass(frozen=True)
 class Trial:
-    """A method, trained on two thirds of the patients and asked about the others."""
+    """A component, trained on two thirds of the patients and asked about the others."""
 
-    method: Method
+    method: Fittable
     samples: Sequence[Sample]
     named: Mapping[str, Extractor]
 
     @cached_property
     def scans(self) -> Scans:
-        store = FeatureStore(self.samples, jobs=1, use_cache=False)
-        return Scans(store, VIEW, np.arange(len(self.samples)), self.extractor)
-
-    def extractor(self, name: str) -> Extractor:
-        require(name in self.named, f'it reads the extractor "{name}". Return that from needs().')
-        return self.named[name]
+        return make_scans(self.samples, self.named)
 
     @cached_property
     def labels(self) -> Ints:
@@ -121,22 +139,31 @@ class Trial:
         scans, labels, context = self.scans.take(rows), self.labels[rows], self.context(rows)
         labels.flags.writeable = False
         if isinstance(self.method, Selector):
-            return self.method.fit(scans, stack(self._candidates(rows)), labels, context)
-        assert isinstance(self.method, Classifier)
+            return self.method.fit(
+                scans, as_offered(self.method, self.candidates[rows]), labels, context
+            )
+        if isinstance(self.method, Segmenter):
+            return self.method.fit(scans, context)
+        assert isinstance(self.method, Classifier | Step)
         return self.method.fit(scans, labels, context)
 
     def answer(self, model: Any, rows: Ints) -> Floats:
         scans = self.scans.take(rows)
         if isinstance(self.method, Selector):
-            return select(self.method, model, scans, self._candidates(rows)).probabilities
+            return select(self.method, model, scans, self.candidates[rows]).probabilities
+        if isinstance(self.method, Step):
+            return self.method.transform(model, scans.features(), scans).values
+        if isinstance(self.method, Segmenter):
+            bare = make_scans([replace(self.samples[row], masks=()) for row in rows], self.named)
+            pairs = zip(segment(self.method, model, bare), scans, strict=True)
+            return np.array(
+                [[dice(each.mask, scan.lesion), each.confidence] for each, scan in pairs]
+            )
         assert isinstance(self.method, Classifier)
         return classify(self.method, model, scans, 2)
 
     def start(self) -> Callable[[Ints], Array]:
         return partial(self.answer, self.fit())
-
-    def _candidates(self, rows: Ints) -> list[Floats]:
-        return list(self.candidates[rows].swapaxes(0, 1))
 
 
 def method_checks(trial: Trial) -> Iterator[Check]:
@@ -154,7 +181,16 @@ def method_checks(trial: Trial) -> Iterator[Check]:
         )
         require_close(first, trial.answer(unpack(pack(model)), asked), fault)
 
-    yield f"{VALID}; probabilities sum to 1", lambda: None
-    yield "the classes are in the right order", ordered
+    def overlapping() -> None:
+        fault = "its masks miss the lesions. Give True inside the lesion, in the image's own shape."
+        require(trial.answer(model, trained)[:, 0].mean() > 0.3, fault)
+
+    if isinstance(trial.method, Classifier | Selector):
+        yield f"{VALID}; probabilities sum to 1", lambda: None
+        yield "the classes are in the right order", ordered
+    else:
+        yield VALID, lambda: require(np.isfinite(first).all(), "it gave NaN or infinity.")
+    if isinstance(trial.method, Segmenter):
+        yield "its masks lie on its own training lesions", overlapping
     yield from consistency(Subject(trial.start, asked), partial(trial.answer, model), first)
     yield "its model can be saved and loaded", storable

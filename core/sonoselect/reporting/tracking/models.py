@@ -71,7 +71,7 @@ def _signature(model: Model) -> Any:
         *(ColSpec("double", f"p_{label}") for label in model.classes),
         ColSpec("string", "predicted"),
         *(ColSpec("long", name) for name in ("above_threshold", "refer", "far_from_training")),
-        *(ColSpec("double", f"p_malignant_{method}") for method in model.panel.points),
+        *(ColSpec("double", f"p_malignant_{method}") for method in model.pipeline.points),
     ]
     return ModelSignature(Schema([*inputs]), Schema([*outputs]))
 

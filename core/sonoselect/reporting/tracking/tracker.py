@@ -20,14 +20,13 @@ from sonoselect.evaluation.scoring import fold_metrics
 from sonoselect.evaluation.summary import Estimate, Summary
 from sonoselect.io.files import csv_text
 from sonoselect.registry.hooks import hookimpl
+from sonoselect.reporting.run import Run
 from sonoselect.reporting.tracking.store import connect, experiment_id, reaching, tracking_uri
 from sonoselect.reporting.writing import PLAIN_REPORT, REPORT
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import RunInfo
-
-    from sonoselect.commands.run import Run
 
 RUN, PROCESS = "sonoselect.run", "sonoselect.process"
 LONGEST_VALUE = 6000
@@ -54,7 +53,7 @@ class Tracker:
                 self._logbook.log_fold(fold)
 
     @hookimpl
-    def sonoselect_run_finished(self, run: "Run") -> None:
+    def sonoselect_run_finished(self, run: Run) -> None:
         try:
             self.complete(run)
         except SonoselectError as error:
@@ -66,7 +65,7 @@ class Tracker:
             with self._quietly():
                 self._logbook.fail(error)
 
-    def complete(self, run: "Run") -> None:
+    def complete(self, run: Run) -> None:
         with reaching("the run"):
             _Logbook(run.record).complete(run)
 
@@ -123,7 +122,7 @@ class _Logbook:
             self.client.log_text(run.run_id, membership, "split.csv")
             self.client.set_terminated(run.run_id)
 
-    def complete(self, finished: "Run") -> None:
+    def complete(self, finished: Run) -> None:
         self.start()
         for fold in self.record.folds:
             self.log_fold(fold)

@@ -45,8 +45,11 @@ class Marks:
     @property
     def pixels(self) -> Mask:
         """Every mark, grown to cover its blurred or anti-aliased edge."""
-        union = (self.calipers | self.text | self.colour).astype(np.uint8)
-        return cv2.dilate(union, _square(2 * EDGE_GROWTH + 1)) > 0
+        return grown(self.calipers | self.text | self.colour)
+
+
+def grown(marks: Mask) -> Mask:
+    return cv2.dilate(marks.astype(np.uint8), _square(2 * EDGE_GROWTH + 1)) > 0
 
 
 def find_marks(picture: NDArray[np.uint8]) -> Marks:

@@ -1,0 +1,1 @@
+"""Preprocessors: steps that change each scan as it is read."""
