@@ -29,7 +29,7 @@ class CalibratedLogistic(FeatureClassifier):
     birads_weight: float = Field(0.3, ge=0, le=1)
     """How far training labels move towards the cancer rate of their BI-RADS category, if any."""
     redrawn: bool = False
-    """Also train on a copy of each scan with another outline, gain and speckle."""
+    """Also train on a copy of each scan with another mask, gain and speckle."""
 
     def estimator(self, context: Context) -> Any:
         return logistic_regression()
@@ -41,7 +41,8 @@ class CalibratedLogistic(FeatureClassifier):
         scores = np.stack([normal_scores(ranks, each) for each in values])
         count = len(context.classes)
         against_rest = [1] if count == 2 else range(count)
-        lines = [self._line(scores, labels == label, context) for label in against_rest]
+        targets = soft_targets(labels, context, self.birads_weight)
+        lines = [self._line(scores, targets[:, k], labels == k, context) for k in against_rest]
         return {"ranks": ranks, "lines": np.array(lines)}
 
     def predict_features(self, model: Any, values: Floats) -> Floats:
@@ -55,9 +56,8 @@ class CalibratedLogistic(FeatureClassifier):
     def coefficients(self, model: Any) -> Floats:
         return np.asarray(model["lines"][-1, :-1])
 
-    def _line(self, scores: Floats, positive: Mask, context: Context) -> Floats:
+    def _line(self, scores: Floats, targets: Floats, positive: Mask, context: Context) -> Floats:
         """`scores` is views x scans x features, so a copy stays on its original's side."""
-        targets = soft_targets(positive, context, self.birads_weight)
         regression, views = self.estimator(context), len(scores)
 
         def fit(rows: Ints, penalty: float) -> Floats:

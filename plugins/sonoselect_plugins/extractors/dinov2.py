@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from sonoselect import Array, Extractor, Pixels, Scan
-from sonoselect_plugins.networks.dinov2 import PATCH, tokens
+from sonoselect_plugins.networks.dinov2 import PATCH, region_weights, tokens
 
 MARGIN, MARGIN_BELOW = 0.6, 0.9  # Of the lesion's radius. The shadow is below.
 
@@ -53,12 +53,3 @@ def framed(scan: Scan, size: int) -> tuple[Pixels, Array]:
     mask = scan.lesion[box].astype(np.float32)
     cover = cv2.resize(mask, (grid, grid), interpolation=cv2.INTER_AREA)
     return np.asarray(picture, np.uint8), region_weights(cover)
-
-
-def region_weights(cover: Array) -> Array:
-    """3 x patches: averages over the lesion, its rim and the rest, from its share of each patch."""
-    import cv2
-
-    rim = cv2.morphologyEx(cover, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    regions = np.stack([cover, rim, 1 - cover]).reshape(3, -1) + 1e-4
-    return np.asarray(regions / regions.sum(axis=1, keepdims=True))

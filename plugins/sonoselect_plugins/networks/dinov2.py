@@ -34,6 +34,15 @@ def tokens(pictures: Sequence[Pixels], layers: Sequence[int], weights: Path | No
     return [outputs[0][:, 1:] for outputs in infer(model, patches)]
 
 
+def region_weights(cover: Array) -> Array:
+    """3 x patches: averages over the lesion, its rim and the rest, from its share of each patch."""
+    import cv2
+
+    rim = cv2.morphologyEx(cover, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    regions = np.stack([cover, rim, 1 - cover]).reshape(3, -1) + 1e-4
+    return np.asarray(regions / regions.sum(axis=1, keepdims=True))
+
+
 @lru_cache(maxsize=3)
 def _network(local: tuple[Path, str] | None, grid: int, layers: tuple[int, ...]) -> Any:
     graph = DINOV2.load(local[0] if local else None, lambda found: _graph(found, grid, layers))

@@ -1,75 +1,131 @@
-"""Kernel ridge regression on all the evidence at once, calibrated on left-out patients."""
+"""Kernel ridge regression on all kinds of input at once, calibrated on left-out patients."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from sonoselect import Array, Floats, Ints, Mask
-from sonoselect_plugins.regression.logistic import (
-    fit_platt,
-)
+from sonoselect import Array, Floats, Ints, Scans
+from sonoselect_plugins.regression.logistic import fit_multinomial, fit_platt
 
 RIDGE = 1.5
-OPINIONS, SIGNS = 0.1, 2.0  # Their weights in the kernel, in which the activations have 1.
-REACH = 0.2
+PROBABILITY_WEIGHT, DESCRIPTOR_WEIGHT = 0.1, 2.0  # In the kernel, where the activations have 1.
+RBF_GAMMA = 0.2  # For the mean squared difference between two scans' descriptors.
+PART_SIZE = 4000
+CHUNK = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """Scans x columns, each centred: probabilities, ranks of named features, and activations."""
+class Inputs:
+    """Scans x columns, each centred: base probabilities, ranked descriptors, and activations."""
 
-    opinions: Floats
-    signs: Floats
+    probabilities: Floats
+    descriptors: Floats
     activations: Array
 
-
-def fit_expert(
-    evidence: Evidence, gram: Array, targets: Floats, positive: Mask, groups: Ints
-) -> dict[str, Any]:
-    """`gram` holds the products of the activations, which several experts can share."""
-    from scipy.linalg import inv
-
-    kernel = gram + OPINIONS * evidence.opinions @ evidence.opinions.T
-    kernel += _rbf_kernel(evidence.signs, evidence.signs)
-    kernel[np.diag_indices_from(kernel)] += RIDGE
-    inverse = inv(kernel, overwrite_a=True, assume_a="pos")
-    centred = targets - targets.mean()
-    duals = inverse @ centred
-    slope, intercept = fit_platt(centred - left_out(inverse, duals, groups), positive)
-    duals *= slope
-    return {
-        "opinions": OPINIONS * duals @ evidence.opinions,
-        "activations": duals @ evidence.activations,
-        "signs": evidence.signs,
-        "duals": duals,
-        "intercept": intercept,
-    }
+    def take(self, rows: Ints) -> "Inputs":
+        return Inputs(self.probabilities[rows], self.descriptors[rows], self.activations[rows])
 
 
-def expert_logits(expert: dict[str, Any], evidence: Evidence) -> Floats:
-    return np.asarray(
-        evidence.opinions @ expert["opinions"]
-        + evidence.activations @ expert["activations"]
-        + _rbf_kernel(evidence.signs, expert["signs"]) @ expert["duals"]
-        + expert["intercept"]
-    )
+def columns(scans: Scans, extractors: list[str]) -> Floats:
+    """These extractors' columns side by side. There may be none."""
+    return scans.features(*extractors).values if extractors else np.zeros((len(scans), 0))
+
+
+def read_activations(scans: Scans, extractors: list[str]) -> Array:
+    """As `columns`, in single precision: there are thousands for each scan."""
+    blocks = [scans.tensor(name).reshape(len(scans), -1) for name in extractors]
+    return np.hstack([np.zeros((len(scans), 0)), *blocks], dtype=np.float32)
+
+
+def fit_scaling(activations: Array) -> dict[str, Array]:
+    """The `mean` and `scale` that give the rows a mean squared length of 1."""
+    deviations = activations.std(axis=0) + 1e-6
+    return {"mean": activations.mean(axis=0), "scale": deviations * math.sqrt(len(deviations))}
+
+
+def fit_kernel_ridge(inputs: Inputs, targets: Floats, labels: Ints, groups: Ints) -> dict[str, Any]:
+    """`targets` is scans x classes.
+
+    Beyond `PART_SIZE` scans, the patients are dealt into parts whose fits are averaged (divide and
+    conquer), so that time grows in proportion to the scans and memory stays bounded.
+    """
+    two_classes = targets.shape[1] == 2
+    centred = targets - targets.mean(axis=0)
+    if two_classes:
+        centred = centred[:, 1]
+    count = math.ceil(len(labels) / PART_SIZE)
+    part_of = np.unique(groups, return_inverse=True)[1] % count
+    parts = np.unique(part_of)
+    duals, held_out = np.zeros(centred.shape), np.zeros(centred.shape)
+    for part in parts:
+        rows, others = np.flatnonzero(part_of == part), np.flatnonzero(part_of != part)
+        own = inputs.take(rows)
+        inverse = _inverse_kernel(own, RIDGE / len(parts))
+        duals[rows] = inverse @ centred[rows]
+        held_out[rows] += centred[rows] - left_out(inverse, duals[rows], groups[rows])
+        held_out[others] += _scores(_state(own, duals[rows], 0), inputs.take(others))
+    duals, held_out = duals / len(parts), held_out / len(parts)
+    if two_classes:
+        slope, intercept = fit_platt(held_out, labels == 1)
+        return _state(inputs, slope * duals, intercept)
+    matrix, intercepts = fit_multinomial(held_out, labels)
+    return _state(inputs, duals @ matrix, intercepts)
+
+
+def class_logits(state: dict[str, Any], inputs: Inputs) -> Floats:
+    """Scans x classes, whose softmax is the probabilities."""
+    scores = _scores(state, inputs)
+    return scores if scores.ndim == 2 else np.stack([np.zeros(len(scores)), scores], axis=1)
 
 
 def left_out(inverse: Floats, duals: Floats, groups: Ints) -> Floats:
     """Each row's residual had its whole group been left out, without fitting again."""
-    residuals = np.empty(len(duals))
+    residuals = np.empty(duals.shape)
     for group in np.unique(groups):
         rows = np.flatnonzero(groups == group)
         residuals[rows] = np.linalg.solve(inverse[rows[:, None], rows], duals[rows])
     return residuals
 
 
+def _inverse_kernel(inputs: Inputs, ridge: float) -> Floats:
+    from scipy.linalg import inv
+
+    kernel = _rbf_kernel(inputs.descriptors, inputs.descriptors)
+    kernel += inputs.activations @ inputs.activations.T
+    kernel += PROBABILITY_WEIGHT * inputs.probabilities @ inputs.probabilities.T
+    kernel[np.diag_indices_from(kernel)] += ridge
+    return np.asarray(inv(kernel, overwrite_a=True, assume_a="pos"))
+
+
+def _state(inputs: Inputs, duals: Floats, intercept: float | Floats) -> dict[str, Any]:
+    """The linear kernels become weights. The keys are those of saved models."""
+    activations = inputs.activations.T @ duals.astype(inputs.activations.dtype)
+    return {
+        "opinions": PROBABILITY_WEIGHT * inputs.probabilities.T @ duals,
+        "activations": activations,
+        "signs": inputs.descriptors,
+        "duals": duals,
+        "intercept": intercept,
+    }
+
+
+def _scores(state: dict[str, Any], inputs: Inputs) -> Floats:
+    scores = inputs.probabilities @ state["opinions"] + state["intercept"]
+    for start in range(0, len(scores), CHUNK):
+        rows = slice(start, start + CHUNK)
+        # In double precision, so that rounding does not make an answer depend on its batch.
+        scores[rows] += inputs.activations[rows].astype(float) @ state["activations"]
+        scores[rows] += _rbf_kernel(inputs.descriptors[rows], state["signs"]) @ state["duals"]
+    return np.asarray(scores)
+
+
 def _rbf_kernel(some: Floats, others: Floats) -> Floats:
     if not some.shape[1]:
         return np.zeros((len(some), len(others)))
-    scale = REACH / some.shape[1]
+    scale = RBF_GAMMA / some.shape[1]
     exponents = 2 * scale * some @ others.T
     exponents -= scale * (some**2).sum(axis=1)[:, None]
     exponents -= scale * (others**2).sum(axis=1)
-    return np.asarray(SIGNS * np.exp(exponents, out=exponents))
+    return np.asarray(DESCRIPTOR_WEIGHT * np.exp(exponents, out=exponents))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sonoselect import Array, Floats, Mask
+from sonoselect import Array, Floats, Ints, Mask
 
 SMALLEST_PROBABILITY = 1e-6
 
@@ -36,11 +36,22 @@ def fit_platt(scores: Floats, positive: Mask) -> tuple[float, float]:
     hits, misses = np.count_nonzero(positive), np.count_nonzero(~positive)
     targets = np.where(positive, (hits + 1) / (hits + 2), 1 / (misses + 2))
     slope, intercept = fit_logistic(logistic_regression(0.01), scores[:, None], targets)
-    return (
-        (float(slope), float(intercept))
-        if slope > 0
-        else (0.0, float(bounded_logit(targets.mean())))
+    if slope <= 0:
+        return 0.0, float(bounded_logit(targets.mean()))
+    return float(slope), float(intercept)
+
+
+def fit_multinomial(scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
+    """Platt's calibration for scans x classes of scores: a matrix and intercepts to logits."""
+    count = scores.shape[1]
+    seen = np.bincount(labels, minlength=count)[labels, None]
+    targets = (seen * np.eye(count)[labels] + 1) / (seen + count)
+    regression = logistic_regression(0.1).fit(
+        np.tile(scores, (count, 1)),
+        np.repeat(np.arange(count), len(scores)),
+        sample_weight=targets.T.ravel(),
     )
+    return regression.coef_.T, regression.intercept_
 
 
 def bounded_logit(probabilities: Any) -> Floats:

@@ -1,4 +1,4 @@
-"""A selector that knows when an outline cannot be trusted."""
+"""A selector that knows when a mask cannot be trusted."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -6,11 +6,18 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from sonoselect import Context, Extractor, Floats, Ints, Scans, Selection, Selector, SonoselectError
+from sonoselect import Context, Extractor, Floats, Ints, Scans, Selection, Selector
 from sonoselect_plugins.descriptors.redrawing import Redraw
-from sonoselect_plugins.regression.kernel_ridge import Evidence, expert_logits, fit_expert
+from sonoselect_plugins.regression.kernel_ridge import (
+    Inputs,
+    class_logits,
+    columns,
+    fit_kernel_ridge,
+    fit_scaling,
+    read_activations,
+)
 from sonoselect_plugins.regression.logistic import (
-    bounded_logit,
+    SMALLEST_PROBABILITY,
     fit_logistic,
     log_odds,
     logistic_regression,
@@ -18,15 +25,14 @@ from sonoselect_plugins.regression.logistic import (
 from sonoselect_plugins.regression.ranks import fit_ranks, normal_scores
 from sonoselect_plugins.regression.targets import soft_targets
 
-MOST_SCANS = 10_000
 TRUST_PENALTY = 10
 
 
 class Gate(Selector):
-    """Estimates the odds of cancer, then picks the classifier nearest to them or gives them itself.
+    """Estimates the classes' odds, then picks the classifier nearest to them or gives them itself.
 
-    One expert learns from the outlines as drawn and one from redrawn outlines. How a scan's
-    outline looks decides between the two.
+    One expert learns from the masks as drawn and one from carelessly redrawn masks. How well a
+    scan's mask fits its image decides between the two.
     """
 
     name = "gate"
@@ -36,11 +42,11 @@ class Gate(Selector):
     features: list[str] = ["outline", "margin", "echo"]
     """Extractors of named features that it reads beside the classifiers' probabilities."""
     fallback: list[str] | None = None
-    """Those that it reads where the outline is not trusted; by default the same."""
+    """Those that it reads where the mask is not trusted; by default the same."""
     activations: list[str] = []
     """Extractors of a network's activations, such as "dinov2". Redrawn copies reuse them."""
     cues: list[str] = ["tracing"]
-    """Extractors that tell a redrawn outline. With none, every outline is trusted."""
+    """Extractors that tell a careless mask. With none, every mask is trusted."""
     birads_weight: float = Field(0.3, ge=0, le=1)
     """How far training labels move towards the cancer rate of their BI-RADS category, if any."""
     refer_above: float = Field(0.35, gt=0, le=1)
@@ -50,72 +56,66 @@ class Gate(Selector):
         return [*self.features, *(self.fallback or ()), *self.activations, *self.cues]
 
     def needs_mask(self) -> bool:
-        return True
-
-    def needs_two_classes(self) -> bool:
-        return True
+        return bool(self.cues)
 
     def fit(self, scans: Scans, probabilities: Floats, labels: Ints, context: Context) -> Any:
-        if len(scans) > MOST_SCANS:
-            raise SonoselectError(
-                f"{len(scans):,} training scans; its kernel's limit is {MOST_SCANS:,}. Use the "
-                '"stacking" selector, or fewer scans.'
-            )
-        activations, positive = _columns(scans, self.activations), labels == 1
-        model = {
-            "prior": float(positive.mean()),
-            "mean": activations.mean(axis=0),
-            "scale": (activations.std(axis=0) + 1e-6) * np.sqrt(activations.shape[1]),
-        } | self._prepare(probabilities, labels)
+        activations = read_activations(scans, self.activations)
+        shares = np.bincount(labels, minlength=len(context.classes)) / len(labels)
+        model: dict[str, Any] = {"prior": shares[1:], **fit_scaling(activations)}
+        model |= self._prepare(probabilities, labels)
         views = [(scans, probabilities)]
         if self.cues:
             assert context.out_of_sample is not None
             copies = scans.perturbed(Redraw(rescan=True))
-            copies.prefetch(*self._readings()[-1], *self.cues)
+            copies.prefetch(*self._expert_features()[-1], *self.cues)
             views.append((copies, context.out_of_sample(copies)))
-            model["trust"] = _fit_trust(_columns(scans, self.cues), _columns(copies, self.cues))
+            model["trust"] = _fit_trust(columns(scans, self.cues), columns(copies, self.cues))
 
         activations = (activations - model["mean"]) / model["scale"]
-        gram = activations @ activations.T
-        targets = soft_targets(positive, context, self.birads_weight)
+        targets = soft_targets(labels, context, self.birads_weight)
         model["experts"] = []
-        for (view, said), features in zip(views, self._readings(), strict=True):
-            ranks = fit_ranks(values := _columns(view, features))
-            opinions = self._offered(model, scans, said)[:, :, 1] - model["prior"]
-            evidence = Evidence(opinions, normal_scores(ranks, values), activations)
-            expert = fit_expert(evidence, gram, targets, positive, context.groups)
+        for (view, given), features in zip(views, self._expert_features(), strict=True):
+            ranks = fit_ranks(values := columns(view, features))
+            centred = _centred(model, self._offered(model, scans, given))
+            inputs = Inputs(centred, normal_scores(ranks, values), activations)
+            expert = fit_kernel_ridge(inputs, targets, labels, context.groups)
             model["experts"].append((ranks, expert))
         return model
 
     def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
-        from scipy.special import expit
+        from scipy.special import softmax
 
         probabilities = self._offered(model, scans, probabilities)
-        activations = (_columns(scans, self.activations) - model["mean"]) / model["scale"]
-        opinions, logits = probabilities[:, :, 1] - model["prior"], []
-        for (ranks, expert), features in zip(model["experts"], self._readings(), strict=True):
-            signs = normal_scores(ranks, _columns(scans, features))
-            logits.append(expert_logits(expert, Evidence(opinions, signs, activations)))
-        trust = self.trust(model, scans)
-        guide = trust * logits[0] + (1 - trust) * logits[-1]
-        both = expit(np.stack([-guide, guide], axis=1))
+        logits = self._logits(model, scans, probabilities)
+        own = softmax(logits, axis=1)
         if self.answer == "blend":
-            return Selection(probabilities=both, refer=both.min(axis=1) >= self.refer_above)
-        gaps = np.abs(bounded_logit(probabilities[:, :, 1]) - guide[:, None])
+            return Selection(probabilities=own, refer=1 - own.max(axis=1) >= self.refer_above)
+        bounded = probabilities.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+        # The largest difference in the log-odds of any two classes.
+        gaps = np.ptp(np.log(bounded) - logits[:, None], axis=2)
         rows, choice = np.arange(len(scans)), gaps.argmin(axis=1)
-        doubt = 1 - both[rows, probabilities[rows, choice].argmax(axis=1)]
-        weights = np.exp(gaps.min(axis=1, keepdims=True) - gaps)
-        weights /= weights.sum(axis=1, keepdims=True)
+        doubt = 1 - own[rows, probabilities[rows, choice].argmax(axis=1)]
+        weights = softmax(-gaps, axis=1)
         return Selection(choice=choice, weights=weights, refer=doubt >= self.refer_above)
 
     def trust(self, model: Any, scans: Scans) -> Floats:
-        """The chance that each outline was drawn as those of the training data were."""
+        """The chance that each mask was drawn with care."""
         from scipy.special import expit
 
         if not self.cues:
             return np.ones(len(scans))
-        ranks, line = model["trust"]
-        return expit(log_odds(line, _bent(ranks, _columns(scans, self.cues))))
+        ranks, weights = model["trust"]
+        return np.asarray(expit(log_odds(weights, _with_squares(ranks, columns(scans, self.cues)))))
+
+    def _logits(self, model: Any, scans: Scans, probabilities: Floats) -> Floats:
+        activations = (read_activations(scans, self.activations) - model["mean"]) / model["scale"]
+        centred, logits = _centred(model, probabilities), []
+        experts = zip(model["experts"], self._expert_features(), strict=True)
+        for (ranks, expert), features in experts:
+            descriptors = normal_scores(ranks, columns(scans, features))
+            logits.append(class_logits(expert, Inputs(centred, descriptors, activations)))
+        trust = self.trust(model, scans)[:, None]
+        return np.asarray(trust * logits[0] + (1 - trust) * logits[-1])
 
     def _prepare(self, probabilities: Floats, labels: Ints) -> dict[str, Any]:
         """What `_offered` needs in the model."""
@@ -125,23 +125,24 @@ class Gate(Selector):
         """The probabilities that it has to choose from."""
         return probabilities
 
-    def _readings(self) -> list[list[str]]:
-        """Each expert's named features."""
+    def _expert_features(self) -> list[list[str]]:
         fallback = self.features if self.fallback is None else self.fallback
         return [self.features, fallback] if self.cues else [self.features]
 
 
-def _columns(scans: Scans, extractors: list[str]) -> Floats:
-    return scans.features(*extractors).values if extractors else np.zeros((len(scans), 0))
+def _centred(model: Any, probabilities: Floats) -> Floats:
+    """Without the first class, which follows from the others."""
+    return np.asarray(probabilities[:, :, 1:] - model["prior"]).reshape(len(probabilities), -1)
 
 
-def _fit_trust(drawn: Floats, redrawn: Floats) -> tuple[Floats, Floats]:
+def _fit_trust(drawn: Floats, careless: Floats) -> tuple[Floats, Floats]:
     ranks = fit_ranks(drawn)
-    values, targets = _bent(ranks, np.vstack([drawn, redrawn])), np.repeat([1, 0], len(drawn))
+    values = _with_squares(ranks, np.vstack([drawn, careless]))
+    targets = np.repeat([1, 0], len(drawn))
     return ranks, fit_logistic(logistic_regression(TRUST_PENALTY), values, targets)
 
 
-def _bent(ranks: Floats, cues: Floats) -> Floats:
-    """With their squares, as an outline can be too smooth or too rough, too loose or too tight."""
+def _with_squares(ranks: Floats, cues: Floats) -> Floats:
+    """A contour can be too smooth or too rough, too loose or too tight."""
     scores = normal_scores(ranks, cues)
     return np.hstack([scores, scores**2 / np.sqrt(2)])

@@ -11,10 +11,10 @@ from sonoselect_plugins.selectors.gate import Gate
 QUANTILES = np.linspace(0, 1, 201)
 
 
-class Lot(Extractor):
-    """A seed that depends on a scan's pixels alone, so not on its name, outline or batch."""
+class PixelSeed(Extractor):
+    """A seed that depends on a scan's pixels alone, so not on its name, mask or batch."""
 
-    name = "lot"
+    name = "pixel-seed"
 
     def needs_mask(self) -> bool:
         return False
@@ -36,7 +36,7 @@ class GateControl(Gate):
     """It always chooses."""
 
     def needs(self) -> Sequence[str | Extractor]:
-        return [*super().needs(), Lot()]
+        return [*super().needs(), PixelSeed()]
 
     def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
         selection = super().select(model, scans, probabilities)
@@ -47,15 +47,19 @@ class GateControl(Gate):
     def _prepare(self, probabilities: Floats, labels: Ints) -> dict[str, Any]:
         return {
             "kept": best_classifier(probabilities, labels),
-            "spreads": np.quantile(probabilities[:, :, 1], QUANTILES, axis=0).T,
+            "spreads": np.quantile(probabilities[:, :, -1], QUANTILES, axis=0).T,
         }
 
     def _offered(self, model: Any, scans: Scans, probabilities: Floats) -> Floats:
-        seeds, count = scans.tensor(Lot())[:, 0], probabilities.shape[1]
+        seeds, count = scans.tensor(PixelSeed())[:, 0], probabilities.shape[1]
         draws = np.array([np.random.default_rng(int(seed)).random(count) for seed in seeds])
         offered = probabilities.copy()
+        # The other classes share what the positive class leaves, as they do in training.
+        others = np.append(1 - np.sum(model["prior"]), model["prior"])[:-1]
         for index, spread in enumerate(model["spreads"]):
             if index != model["kept"]:
                 noise = np.interp(draws[:, index], QUANTILES, spread)
-                offered[:, index] = np.stack([1 - noise, noise], axis=1)
+                offered[:, index] = np.column_stack(
+                    [np.outer(1 - noise, others / others.sum()), noise]
+                )
         return offered

@@ -1,0 +1,1 @@
+"""The built-in segmenter and its parts."""

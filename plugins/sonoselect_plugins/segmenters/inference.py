@@ -1,0 +1,116 @@
+"""From the decoders' logits to a mask, a confidence, and the tokens pooled over that mask."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sonoselect import Array, Floats, Ints, Mask, Pixels, Scan, Segmentation
+from sonoselect_plugins.networks.decoder import CELLS, Decoder, Weights
+from sonoselect_plugins.networks.dinov2 import region_weights
+from sonoselect_plugins.segmenters.boxes import (
+    box_of,
+    cut,
+    heaviest_part,
+    pasted,
+    resized,
+    sides,
+    with_margin,
+)
+from sonoselect_plugins.segmenters.training import with_box
+
+TRACER_SHARE = 0.6  # Of the final logits. The rest is the finder's.
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """Where the lesion is thought to be.
+
+    `logits` are the finder's, in the scan's pixels. `picture` is the scan's part in `crop`.
+    `given_box` is the reader's, if there is one.
+    """
+
+    frame_tokens: Array
+    logits: Array
+    crop: Ints
+    picture: Pixels
+    given_box: Floats | None
+
+
+def find(finders: Sequence[Weights], scan: Scan, tokens: Array) -> Candidate:
+    logits = resized(_mean_logits(finders, tokens), *scan.image.shape)
+    if scan.given_box is None:
+        given_box, crop = None, with_margin(box_of(_likeliest_part(logits)))
+    else:
+        given_box = box_of(heaviest_part(scan.given_box))
+        crop = with_margin(given_box)
+    return Candidate(tokens, logits, crop, cut(scan.image, crop), given_box)
+
+
+def trace(tracers: Sequence[Weights], candidate: Candidate, tokens: Array) -> Segmentation:
+    import cv2
+    from scipy.special import expit
+
+    crop, box, shape = candidate.crop, candidate.given_box, candidate.logits.shape
+    in_cells = None
+    if box is not None:
+        in_cells = (box - np.tile(crop[:2], 2)) / np.tile(sides(crop), 2) * len(tokens) * CELLS
+    logits = _mean_logits(tracers, with_box(tokens, in_cells))
+    logits = cv2.resize(logits, candidate.picture.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    allowed = np.zeros(shape, bool)
+    if box is None:
+        logits = TRACER_SHARE * logits + (1 - TRACER_SHARE) * cut(candidate.logits, crop)
+        allowed[:] = True
+    else:
+        top, left, bottom, right = box.astype(int)
+        allowed[top:bottom, left:right] = True
+    logits[~cut(allowed, crop)] = -np.inf
+    in_crop = _filled(_likeliest_part(logits))
+    mask = pasted(in_crop, crop, shape)
+
+    traced, framed = expit(logits), expit(candidate.logits)
+    elsewhere = 0 if box is not None else max(framed.sum() - cut(framed, crop).sum(), 0)
+    expected_dice = 2 * traced[in_crop].sum() / (in_crop.sum() + traced.sum() + elsewhere)
+    return Segmentation(
+        mask,
+        confidence=min(float(expected_dice), 1.0),
+        found=box is not None or bool(traced.max() > 0.5),
+        extras={
+            "peak": float(candidate.logits[mask].max()),
+            "agreement": float(2 * framed[mask].sum() / (mask.sum() + framed.sum())),
+            "tokens": np.concatenate(
+                [_pooled(candidate.frame_tokens, mask), _pooled(tokens, in_crop)]
+            ),
+        },
+    )
+
+
+def _mean_logits(decoders: Sequence[Weights], tokens: Array) -> Array:
+    """One scan at a time, so that no result depends on its batch."""
+    return np.asarray(
+        np.mean([Decoder(each).forward(tokens[None])[0] for each in decoders], axis=0)
+    )
+
+
+def _likeliest_part(logits: Array) -> Mask:
+    """Never empty: where no pixel is likely, the region around the likeliest one."""
+    from scipy.special import expit
+
+    relative = expit(logits.clip(min=-60)) / expit(max(logits.max(), -50))
+    return heaviest_part((relative > 0.5) | (logits == logits.max()), relative.astype(float) ** 8)
+
+
+def _filled(mask: Mask) -> Mask:
+    import cv2
+
+    filled = mask.astype(np.uint8)
+    contours, _ = cv2.findContours(filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return np.asarray(cv2.drawContours(filled, contours, -1, 1, cv2.FILLED), bool)
+
+
+def _pooled(tokens: Array, mask: Mask) -> Array:
+    import cv2
+
+    cover = cv2.resize(mask.astype(np.float32), tokens.shape[:2], interpolation=cv2.INTER_AREA)
+    pooled = region_weights(cover) @ tokens.reshape(-1, tokens.shape[2])
+    return np.asarray(pooled.ravel(), np.float16)
