@@ -3,7 +3,7 @@
 import numpy as np
 
 from sonoselect import Array, Mask, Perturbation, Pixels, Scan
-from sonoselect_plugins.segmenters.boxes import box_of, cut, heaviest_part, sides, with_margin
+from sonoselect_plugins.segmenters.boxes import box_of, cut, largest_part, sides, with_margin
 
 BOX_ERROR, LARGEST_BOX_ERROR = 0.07, 0.3  # Of the box's sides.
 MARK_CONTRAST, MARK_GREY = 55, 130
@@ -29,7 +29,7 @@ class LesionCrop(Perturbation):
     augmented: bool = False
 
     def apply(self, scan: Scan, rng: np.random.Generator) -> Scan:
-        image, mask = scan.image, heaviest_part(scan.lesion)
+        image, mask = scan.image, largest_part(scan.lesion)
         if self.augmented:
             image, mask = _regraded(_without_marks(image), rng)[:, ::-1], mask[:, ::-1]
         box, outwards = box_of(mask), np.array([-1, -1, 1, 1])

@@ -56,10 +56,8 @@ def coverage(box: Floats, size: int) -> Array:
     return np.outer(down, across)
 
 
-def heaviest_part(mask: Mask, weights: Array | None = None) -> Mask:
-    """The connected part with the greatest sum of weights, by default the largest."""
+def largest_part(mask: Mask) -> Mask:
     import cv2
 
     _, parts = cv2.connectedComponents(mask.astype(np.uint8))
-    totals = np.bincount(parts[mask], None if weights is None else weights[mask])
-    return np.asarray(parts == totals[1:].argmax() + 1)
+    return np.asarray(parts == np.bincount(parts[mask]).argmax())

@@ -23,7 +23,7 @@ from sonoselect_plugins.segmenters.training import (
     train_decoder,
 )
 
-FRAME_LAYERS, CROP_LAYERS = [4, 8], [2, 4, 8]
+LAYERS = [4, 8]
 MOST_EPOCHS = 20
 SCANS_AT_ONCE = 16
 
@@ -81,9 +81,8 @@ class Dinov2Segmenter(Segmenter):
             frames = zip(some, some.tensor(self._frame_tokens()), strict=True)
             candidates = [find(model["finders"], scan, tokens) for scan, tokens in frames]
             crops = self._crop_tokens().of([each.picture for each in candidates])
-            results += [
-                trace(model["tracers"], *each) for each in zip(candidates, crops, strict=True)
-            ]
+            for candidate, tokens in zip(candidates, crops, strict=True):
+                results.append(trace(model["tracers"], candidate, tokens))
         return results
 
     def _examples(self, scans: Scans) -> tuple[Examples, Examples]:
@@ -113,7 +112,7 @@ class Dinov2Segmenter(Segmenter):
         return scans.take(np.argsort(checksums, kind="stable")[:count])
 
     def _frame_tokens(self) -> Tokens:
-        return Tokens(size=self.size, layers=FRAME_LAYERS, weights=self.weights)
+        return Tokens(size=self.size, layers=LAYERS, weights=self.weights)
 
     def _crop_tokens(self) -> Tokens:
-        return Tokens(size=self.crop_size, layers=CROP_LAYERS, weights=self.weights)
+        return Tokens(size=self.crop_size, layers=LAYERS, weights=self.weights)

@@ -11,7 +11,7 @@ from sonoselect_plugins.networks.dinov2 import region_weights
 from sonoselect_plugins.segmenters.boxes import (
     box_of,
     cut,
-    heaviest_part,
+    largest_part,
     pasted,
     resized,
     sides,
@@ -19,7 +19,8 @@ from sonoselect_plugins.segmenters.boxes import (
 )
 from sonoselect_plugins.segmenters.training import with_box
 
-TRACER_SHARE = 0.6  # Of the final logits. The rest is the finder's.
+TRACER_SHARE = 0.75  # Of the final logits. The rest is the finder's.
+PEAK_GRID = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,9 @@ class Candidate:
 def find(finders: Sequence[Weights], scan: Scan, tokens: Array) -> Candidate:
     logits = resized(_mean_logits(finders, tokens), *scan.image.shape)
     if scan.given_box is None:
-        given_box, crop = None, with_margin(box_of(_likeliest_part(logits)))
+        given_box, crop = None, with_margin(box_of(_around_peak(logits)))
     else:
-        given_box = box_of(heaviest_part(scan.given_box))
+        given_box = box_of(largest_part(scan.given_box))
         crop = with_margin(given_box)
     return Candidate(tokens, logits, crop, cut(scan.image, crop), given_box)
 
@@ -65,18 +66,19 @@ def trace(tracers: Sequence[Weights], candidate: Candidate, tokens: Array) -> Se
         top, left, bottom, right = box.astype(int)
         allowed[top:bottom, left:right] = True
     logits[~cut(allowed, crop)] = -np.inf
-    in_crop = _filled(_likeliest_part(logits))
+    in_crop = _filled(largest_part(_likely(logits)))
     mask = pasted(in_crop, crop, shape)
 
     traced, framed = expit(logits), expit(candidate.logits)
     elsewhere = 0 if box is not None else max(framed.sum() - cut(framed, crop).sum(), 0)
     expected_dice = 2 * traced[in_crop].sum() / (in_crop.sum() + traced.sum() + elsewhere)
+    peak = float(candidate.logits[mask].max())
     return Segmentation(
         mask,
         confidence=min(float(expected_dice), 1.0),
-        found=box is not None or bool(traced.max() > 0.5),
+        found=box is not None or peak > 0,
         extras={
-            "peak": float(candidate.logits[mask].max()),
+            "peak": peak,
             "agreement": float(2 * framed[mask].sum() / (mask.sum() + framed.sum())),
             "tokens": np.concatenate(
                 [_pooled(candidate.frame_tokens, mask), _pooled(tokens, in_crop)]
@@ -87,17 +89,23 @@ def trace(tracers: Sequence[Weights], candidate: Candidate, tokens: Array) -> Se
 
 def _mean_logits(decoders: Sequence[Weights], tokens: Array) -> Array:
     """One scan at a time, so that no result depends on its batch."""
-    return np.asarray(
-        np.mean([Decoder(each).forward(tokens[None])[0] for each in decoders], axis=0)
-    )
+    logits = [Decoder(weights).forward(tokens[None])[0] for weights in decoders]
+    return np.asarray(np.mean(logits, axis=0))
 
 
-def _likeliest_part(logits: Array) -> Mask:
-    """Never empty: where no pixel is likely, the region around the likeliest one."""
-    from scipy.special import expit
+def _likely(logits: Array) -> Mask:
+    """Never empty: where no pixel is likely, those that are nearly as likely as the likeliest."""
+    return np.asarray(logits >= min(0, logits.max() - 1))
 
-    relative = expit(logits.clip(min=-60)) / expit(max(logits.max(), -50))
-    return heaviest_part((relative > 0.5) | (logits == logits.max()), relative.astype(float) ** 8)
+
+def _around_peak(logits: Array) -> Mask:
+    """The part that holds the peak. The largest part would often be an acoustic shadow."""
+    import cv2
+
+    _, parts = cv2.connectedComponents(_likely(logits).astype(np.uint8))
+    smoothed = cv2.GaussianBlur(resized(logits, PEAK_GRID, PEAK_GRID), (0, 0), 0.75)
+    strength = np.where(parts > 0, resized(smoothed, *logits.shape), -np.inf)
+    return np.asarray(parts == parts.flat[strength.argmax()])
 
 
 def _filled(mask: Mask) -> Mask:

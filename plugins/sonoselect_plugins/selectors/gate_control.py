@@ -59,7 +59,6 @@ class GateControl(Gate):
         for index, spread in enumerate(model["spreads"]):
             if index != model["kept"]:
                 noise = np.interp(draws[:, index], QUANTILES, spread)
-                offered[:, index] = np.column_stack(
-                    [np.outer(1 - noise, others / others.sum()), noise]
-                )
+                offered[:, index, :-1] = np.outer(1 - noise, others / others.sum())
+                offered[:, index, -1] = noise
         return offered
