@@ -28,6 +28,8 @@ class KernelRidge(Classifier):
     """Extractors of named features."""
     activations: list[str] = []
     """Extractors of a network's activations, such as "dinov2"."""
+    interactions: bool = False
+    """Let the activations enter the radial kernel too. The model then holds them for each scan."""
     birads_weight: float = Field(0.3, ge=0, le=1)
     """How far training labels move towards the cancer rate of their BI-RADS category, if any."""
 
@@ -45,7 +47,8 @@ class KernelRidge(Classifier):
         model: dict[str, Any] = {"ranks": fit_ranks(values), **fit_scaling(activations)}
         targets = soft_targets(labels, context, self.birads_weight)
         inputs = _inputs(model, values, activations)
-        return model | {"ridge": fit_kernel_ridge(inputs, targets, labels, context.groups)}
+        ridge = fit_kernel_ridge(inputs, targets, labels, context.groups, self.interactions)
+        return model | {"ridge": ridge}
 
     def predict_proba(self, model: Any, scans: Scans) -> Floats:
         from scipy.special import softmax

@@ -37,6 +37,19 @@ class Redraw(Perturbation):
         return replace(scan, image=_rescanned(scan.image, rng)) if self.rescan else scan
 
 
+class Restyle(Perturbation):
+    """The contour traced again with care but in another style: a polygon or a spline."""
+
+    def apply(self, scan: Scan, rng: np.random.Generator) -> Scan:
+        if scan.mask is None:
+            return scan
+        contour = curves.trace(scan)
+        clicks, centre = _clicks(contour, int(rng.integers(10, 33)), rng), contour.mean()
+        drawn = _spline_through(clicks) if rng.random() < 0.5 else clicks
+        mask = curves.fill((drawn - centre) * rng.uniform(0.96, 1.06) + centre, scan.image.shape)
+        return replace(scan, mask=mask) if mask.any() else scan
+
+
 def _clicks(contour: Curve, count: int, rng: np.random.Generator) -> Curve:
     return curves.resample(np.roll(contour, rng.integers(len(contour))), count)
 
@@ -46,10 +59,13 @@ def _polygon(contour: Curve, rng: np.random.Generator) -> Curve:
 
 
 def _spline(contour: Curve, rng: np.random.Generator) -> Curve:
+    return _spline_through(_clicks(contour, int(rng.integers(6, 15)), rng))
+
+
+def _spline_through(clicks: Curve) -> Curve:
     from scipy.interpolate import CubicSpline
 
-    count = int(rng.integers(6, 15))
-    clicks = _clicks(contour, count, rng)
+    count = len(clicks)
     spline = CubicSpline(np.arange(count + 1), np.append(clicks, clicks[0]), bc_type="periodic")
     return np.asarray(spline(np.linspace(0, count, 128, endpoint=False)))
 

@@ -12,6 +12,8 @@ from sonoselect_plugins.regression.logistic import fit_multinomial, fit_platt
 RIDGE = 1.5
 PROBABILITY_WEIGHT, DESCRIPTOR_WEIGHT = 0.1, 2.0  # In the kernel, where the activations have 1.
 RBF_GAMMA = 0.2  # For the mean squared difference between two scans' descriptors.
+# With interactions, part of the activations' weight moves into the radial kernel.
+LINEAR_SHARE, INTERACTION_GAIN, ACTIVATION_GAMMA = 0.5, 2.0, 0.5
 PART_SIZE = 4000
 CHUNK = 1000
 
@@ -45,7 +47,9 @@ def fit_scaling(activations: Array) -> dict[str, Array]:
     return {"mean": activations.mean(axis=0), "scale": deviations * math.sqrt(len(deviations))}
 
 
-def fit_kernel_ridge(inputs: Inputs, targets: Floats, labels: Ints, groups: Ints) -> dict[str, Any]:
+def fit_kernel_ridge(
+    inputs: Inputs, targets: Floats, labels: Ints, groups: Ints, interactions: bool = False
+) -> dict[str, Any]:
     """`targets` is scans x classes.
 
     Beyond `PART_SIZE` scans, the patients are dealt into parts whose fits are averaged (divide and
@@ -62,16 +66,16 @@ def fit_kernel_ridge(inputs: Inputs, targets: Floats, labels: Ints, groups: Ints
     for part in parts:
         rows, others = np.flatnonzero(part_of == part), np.flatnonzero(part_of != part)
         own = inputs.take(rows)
-        inverse = _inverse_kernel(own, RIDGE / len(parts))
+        inverse = _inverse_kernel(own, RIDGE / len(parts), interactions)
         duals[rows] = inverse @ centred[rows]
         held_out[rows] += centred[rows] - left_out(inverse, duals[rows], groups[rows])
-        held_out[others] += _scores(_state(own, duals[rows], 0), inputs.take(others))
+        held_out[others] += _scores(_state(own, duals[rows], 0, interactions), inputs.take(others))
     duals, held_out = duals / len(parts), held_out / len(parts)
     if two_classes:
         slope, intercept = fit_platt(held_out, labels == 1)
-        return _state(inputs, slope * duals, intercept)
+        return _state(inputs, slope * duals, intercept, interactions)
     matrix, intercepts = fit_multinomial(held_out, labels)
-    return _state(inputs, duals @ matrix, intercepts)
+    return _state(inputs, duals @ matrix, intercepts, interactions)
 
 
 def class_logits(state: dict[str, Any], inputs: Inputs) -> Floats:
@@ -89,43 +93,72 @@ def left_out(inverse: Floats, duals: Floats, groups: Ints) -> Floats:
     return residuals
 
 
-def _inverse_kernel(inputs: Inputs, ridge: float) -> Floats:
+def _inverse_kernel(inputs: Inputs, ridge: float, interactions: bool) -> Floats:
     from scipy.linalg import inv
 
     kernel = _rbf_kernel(inputs.descriptors, inputs.descriptors)
-    kernel += inputs.activations @ inputs.activations.T
+    products = inputs.activations @ inputs.activations.T
+    if interactions:
+        kernel *= _interaction(products, inputs.activations, inputs.activations)
+    kernel += _linear_weight(interactions) * products
     kernel += PROBABILITY_WEIGHT * inputs.probabilities @ inputs.probabilities.T
     kernel[np.diag_indices_from(kernel)] += ridge
     return np.asarray(inv(kernel, overwrite_a=True, assume_a="pos"))
 
 
-def _state(inputs: Inputs, duals: Floats, intercept: float | Floats) -> dict[str, Any]:
+def _state(
+    inputs: Inputs, duals: Floats, intercept: float | Floats, interactions: bool
+) -> dict[str, Any]:
     """The linear kernels become weights. The keys are those of saved models."""
-    activations = inputs.activations.T @ duals.astype(inputs.activations.dtype)
-    return {
+    weights = inputs.activations.T @ duals.astype(inputs.activations.dtype)
+    state = {
         "opinions": PROBABILITY_WEIGHT * inputs.probabilities.T @ duals,
-        "activations": activations,
+        "activations": _linear_weight(interactions) * weights,
         "signs": inputs.descriptors,
         "duals": duals,
         "intercept": intercept,
     }
+    if interactions:
+        state["training_activations"] = inputs.activations.astype(np.float16)
+    return state
 
 
 def _scores(state: dict[str, Any], inputs: Inputs) -> Floats:
     scores = inputs.probabilities @ state["opinions"] + state["intercept"]
-    for start in range(0, len(scores), CHUNK):
-        rows = slice(start, start + CHUNK)
+    for rows in _chunks(len(scores)):
         # In double precision, so that rounding does not make an answer depend on its batch.
-        scores[rows] += inputs.activations[rows].astype(float) @ state["activations"]
-        scores[rows] += _rbf_kernel(inputs.descriptors[rows], state["signs"]) @ state["duals"]
+        activations = inputs.activations[rows].astype(float)
+        scores[rows] += activations @ state["activations"]
+        for known in _chunks(len(state["duals"])):
+            kernel = _rbf_kernel(inputs.descriptors[rows], state["signs"][known])
+            if "training_activations" in state:
+                trained = state["training_activations"][known].astype(float)
+                kernel *= _interaction(activations @ trained.T, activations, trained)
+            scores[rows] += kernel @ state["duals"][known]
     return np.asarray(scores)
+
+
+def _chunks(count: int) -> list[slice]:
+    return [slice(start, start + CHUNK) for start in range(0, count, CHUNK)]
+
+
+def _linear_weight(interactions: bool) -> float:
+    return LINEAR_SHARE if interactions else 1
 
 
 def _rbf_kernel(some: Floats, others: Floats) -> Floats:
     if not some.shape[1]:
         return np.zeros((len(some), len(others)))
-    scale = RBF_GAMMA / some.shape[1]
-    exponents = 2 * scale * some @ others.T
-    exponents -= scale * (some**2).sum(axis=1)[:, None]
-    exponents -= scale * (others**2).sum(axis=1)
-    return np.asarray(DESCRIPTOR_WEIGHT * np.exp(exponents, out=exponents))
+    return DESCRIPTOR_WEIGHT * _gaussian(some @ others.T, some, others, RBF_GAMMA / some.shape[1])
+
+
+def _interaction(products: Array, some: Array, others: Array) -> Array:
+    return INTERACTION_GAIN * _gaussian(products, some, others, ACTIVATION_GAMMA)
+
+
+def _gaussian(products: Array, some: Array, others: Array, gamma: float) -> Array:
+    """exp(-gamma x squared distance), from the rows' dot products."""
+    exponents = 2 * gamma * products
+    exponents -= gamma * np.einsum("ij,ij->i", some, some)[:, None]
+    exponents -= gamma * np.einsum("ij,ij->i", others, others)
+    return np.asarray(np.exp(exponents, out=exponents))

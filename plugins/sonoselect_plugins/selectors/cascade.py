@@ -62,8 +62,10 @@ class Cascade(Selector):
             "all_cheap": cheap,
             "cheap": cheap[best_classifier(known[:, cheap], labels[answered])],
             "costly": costly[best_classifier(known[:, costly], labels[answered])],
+            "prior": (np.bincount(labels, minlength=len(context.classes)) + 1) / len(labels),
             "ranks": fit_ranks(columns(scans, self.cues)),
         }
+        known = _balanced(model, known)
         change = ((known[:, model["costly"]] - known[:, model["cheap"]]) ** 2).sum(axis=1)
         change += SMALLEST_CHANGE
         inputs = self._inputs(model, scans, probabilities)
@@ -100,6 +102,7 @@ class Cascade(Selector):
 
     def _inputs(self, model: Any, scans: Scans, probabilities: Floats) -> Floats:
         """All that is known before asking. No costly classifier's answer is among it."""
+        probabilities = _balanced(model, probabilities)
         even = 1 / probabilities.shape[2]
         answer = np.nan_to_num(probabilities[:, model["cheap"]], nan=even)
         all_cheap = np.nan_to_num(probabilities[:, model["all_cheap"]], nan=even)
@@ -107,6 +110,12 @@ class Cascade(Selector):
         disagreement = np.abs(all_cheap - answer[:, None]).sum(axis=2).mean(axis=1)
         cues = normal_scores(model["ranks"], columns(scans, self.cues))
         return np.column_stack([uncertainty, disagreement, answer[:, -1], cues])
+
+
+def _balanced(model: Any, probabilities: Floats) -> Floats:
+    """As if all classes were equally common: that is where a change moves the AUC most."""
+    shares = probabilities / model["prior"]
+    return np.asarray(shares / shares.sum(axis=2, keepdims=True))
 
 
 def _threshold(priority: Floats, budget: float) -> float:

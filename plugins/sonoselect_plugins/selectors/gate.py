@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from sonoselect import Context, Extractor, Floats, Ints, Scans, Selection, Selector
-from sonoselect_plugins.descriptors.redrawing import Redraw
+from sonoselect_plugins.descriptors.redrawing import Redraw, Restyle
 from sonoselect_plugins.regression.kernel_ridge import (
     Inputs,
     class_logits,
@@ -18,7 +18,6 @@ from sonoselect_plugins.regression.kernel_ridge import (
 )
 from sonoselect_plugins.regression.logistic import (
     SMALLEST_PROBABILITY,
-    fit_logistic,
     log_odds,
     logistic_regression,
 )
@@ -26,13 +25,16 @@ from sonoselect_plugins.regression.ranks import fit_ranks, normal_scores
 from sonoselect_plugins.regression.targets import soft_targets
 
 TRUST_PENALTY = 10
+COPIES = (Restyle(), Redraw(rescan=True))
+# Prior odds that a mask is drawn as in training, with care in another style, or carelessly.
+STYLE_ODDS = (3.0, 1.0, 0.7)
 
 
 class Gate(Selector):
     """Estimates the classes' odds, then picks the classifier nearest to them or gives them itself.
 
-    One expert learns from the masks as drawn and one from carelessly redrawn masks. How well a
-    scan's mask fits its image decides between the two.
+    Three experts learn from the masks as drawn, as traced with care in another style, and as
+    redrawn carelessly. How a scan's mask looks, and fits its image, decides between them.
     """
 
     name = "gate"
@@ -42,11 +44,13 @@ class Gate(Selector):
     features: list[str] = ["outline", "margin", "echo"]
     """Extractors of named features that it reads beside the classifiers' probabilities."""
     fallback: list[str] | None = None
-    """Those that it reads where the mask is not trusted; by default the same."""
+    """Those that it reads where the mask is careless; by default the same."""
     activations: list[str] = []
     """Extractors of a network's activations, such as "dinov2". Redrawn copies reuse them."""
+    interactions: bool = False
+    """Let the activations enter the radial kernel too. The model then holds them for each scan."""
     cues: list[str] = ["tracing"]
-    """Extractors that tell a careless mask. With none, every mask is trusted."""
+    """Extractors that tell how a mask was drawn. With none, every mask is trusted."""
     birads_weight: float = Field(0.3, ge=0, le=1)
     """How far training labels move towards the cancer rate of their BI-RADS category, if any."""
     refer_above: float = Field(0.35, gt=0, le=1)
@@ -64,21 +68,23 @@ class Gate(Selector):
         model: dict[str, Any] = {"prior": shares[1:], **fit_scaling(activations)}
         model |= self._prepare(probabilities, labels)
         views = [(scans, probabilities)]
+        expert_features = self._expert_features(1 + len(COPIES) if self.cues else 1)
         if self.cues:
             assert context.out_of_sample is not None
-            copies = scans.perturbed(Redraw(rescan=True))
-            copies.prefetch(*self._expert_features()[-1], *self.cues)
-            views.append((copies, context.out_of_sample(copies)))
-            model["trust"] = _fit_trust(columns(scans, self.cues), columns(copies, self.cues))
+            for perturbation, features in zip(COPIES, expert_features[1:], strict=True):
+                copies = scans.perturbed(perturbation)
+                copies.prefetch(*features, *self.cues)
+                views.append((copies, context.out_of_sample(copies)))
+            model["trust"] = _fit_styles([columns(view, self.cues) for view, _ in views])
 
         activations = (activations - model["mean"]) / model["scale"]
         targets = soft_targets(labels, context, self.birads_weight)
         model["experts"] = []
-        for (view, given), features in zip(views, self._expert_features(), strict=True):
+        for (view, given), features in zip(views, expert_features, strict=True):
             ranks = fit_ranks(values := columns(view, features))
             centred = _centred(model, self._offered(model, scans, given))
             inputs = Inputs(centred, normal_scores(ranks, values), activations)
-            expert = fit_kernel_ridge(inputs, targets, labels, context.groups)
+            expert = fit_kernel_ridge(inputs, targets, labels, context.groups, self.interactions)
             model["experts"].append((ranks, expert))
         return model
 
@@ -98,24 +104,26 @@ class Gate(Selector):
         weights = softmax(-gaps, axis=1)
         return Selection(choice=choice, weights=weights, refer=doubt >= self.refer_above)
 
-    def trust(self, model: Any, scans: Scans) -> Floats:
-        """The chance that each mask was drawn with care."""
-        from scipy.special import expit
+    def expert_weights(self, model: Any, scans: Scans) -> Floats:
+        """Scans x experts. The last expert's weight is the chance that a mask is careless."""
+        from scipy.special import softmax
 
         if not self.cues:
-            return np.ones(len(scans))
+            return np.ones((len(scans), 1))
         ranks, weights = model["trust"]
-        return np.asarray(expit(log_odds(weights, _with_squares(ranks, columns(scans, self.cues)))))
+        logits = log_odds(weights, _with_squares(ranks, columns(scans, self.cues)))
+        if logits.ndim == 1:  # A saved gate with two experts has the log-odds of the first.
+            logits = np.stack([logits, np.zeros(len(scans))], axis=1)
+        return np.asarray(softmax(logits, axis=1))
 
     def _logits(self, model: Any, scans: Scans, probabilities: Floats) -> Floats:
         activations = (read_activations(scans, self.activations) - model["mean"]) / model["scale"]
         centred, logits = _centred(model, probabilities), []
-        experts = zip(model["experts"], self._expert_features(), strict=True)
-        for (ranks, expert), features in experts:
+        expert_features = self._expert_features(len(model["experts"]))
+        for (ranks, expert), features in zip(model["experts"], expert_features, strict=True):
             descriptors = normal_scores(ranks, columns(scans, features))
             logits.append(class_logits(expert, Inputs(centred, descriptors, activations)))
-        trust = self.trust(model, scans)[:, None]
-        return np.asarray(trust * logits[0] + (1 - trust) * logits[-1])
+        return np.asarray(np.einsum("se,esc->sc", self.expert_weights(model, scans), logits))
 
     def _prepare(self, probabilities: Floats, labels: Ints) -> dict[str, Any]:
         """What `_offered` needs in the model."""
@@ -125,9 +133,9 @@ class Gate(Selector):
         """The probabilities that it has to choose from."""
         return probabilities
 
-    def _expert_features(self) -> list[list[str]]:
+    def _expert_features(self, count: int) -> list[list[str]]:
         fallback = self.features if self.fallback is None else self.fallback
-        return [self.features, fallback] if self.cues else [self.features]
+        return [*[self.features] * (count - 1), fallback] if self.cues else [self.features]
 
 
 def _centred(model: Any, probabilities: Floats) -> Floats:
@@ -135,11 +143,16 @@ def _centred(model: Any, probabilities: Floats) -> Floats:
     return np.asarray(probabilities[:, :, 1:] - model["prior"]).reshape(len(probabilities), -1)
 
 
-def _fit_trust(drawn: Floats, careless: Floats) -> tuple[Floats, Floats]:
-    ranks = fit_ranks(drawn)
-    values = _with_squares(ranks, np.vstack([drawn, careless]))
-    targets = np.repeat([1, 0], len(drawn))
-    return ranks, fit_logistic(logistic_regression(TRUST_PENALTY), values, targets)
+def _fit_styles(cues: list[Floats]) -> tuple[Floats, Floats]:
+    """A logistic regression that tells the experts' training masks apart."""
+    ranks = fit_ranks(cues[0])
+    values = _with_squares(ranks, np.vstack(cues))
+    styles = np.arange(len(cues)).repeat(len(cues[0]))
+        _with_squares(ranks, np.vstack(cues)),
+        np.arange(len(cues)).repeat(len(cues[0])),
+    )
+    regression = logistic_regression(TRUST_PENALTY).fit(values, styles)
+    return ranks, np.vstack([regression.coef_.T, regression.intercept_ + np.log(STYLE_ODDS)])
 
 
 def _with_squares(ranks: Floats, cues: Floats) -> Floats:
