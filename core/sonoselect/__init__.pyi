@@ -14,6 +14,7 @@ from .base.extractor import Extractor as Extractor
 from .base.extractor import Perturbation as Perturbation
 from .base.functions import classifier as classifier
 from .base.functions import extractor as extractor
+from .base.importer import Importer as Importer
 from .base.loader import Download as Download
 from .base.loader import Loaded as Loaded
 from .base.loader import Loader as Loader
@@ -51,6 +52,7 @@ from .commands.predict import predict as predict
 from .commands.run import log_run as log_run
 from .commands.run import run as run
 from .commands.segment import segment as segment
+from .commands.splits import splits as splits
 from .commands.train import train as train
 from .commands.transformer import Transformer as Transformer
 from .config.study import preset_text as preset_text

@@ -229,7 +229,9 @@ def test_a_fold_that_leaves_nothing_to_train_on_is_refused():
 
 
 def test_checking_an_experiment_runs_its_own_extractors():
-    manifest = write_scans("a", 8, change=lambda r: r | {"age": "" if "0a." in r["image"] else 50})
+    manifest = write_scans(
+        "a", 8, change=lambda r: r | {"age": "old" if "0a." in r["image"] else 50}
+    )
     file = write_experiment(
         data=[{"path": str(manifest)}],
         features={"columns": {"numbers": ["age"]}},

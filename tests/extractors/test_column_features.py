@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from sonoselect import Scan, SonoselectError
+from sonoselect import Scan, SonoselectError, make_scans
 from sonoselect_plugins.extractors.columns import Columns
 
 
@@ -22,9 +22,7 @@ def test_headers_are_matched_as_the_loaders_spell_them():
 
 
 @pytest.mark.parametrize("cell", ["", "NA", "-"])
-def test_a_blank_number_is_refused_unless_it_has_a_stand_in(cell):
-    with pytest.raises(SonoselectError, match=r"age is blank.*blanks = \{ age"):
-        Columns(numbers=["age"]).extract(row(age=cell))
+def test_a_blank_number_can_have_a_stand_in(cell):
     columns = Columns(numbers=["age"], blanks={"Age": 0})
     assert columns.extract(row(age=cell)) == {"age": 0, "age_blank": 1}
     assert columns.extract(row(age="0")) == {"age": 0, "age_blank": 0}
@@ -63,3 +61,28 @@ def test_cells_that_fit_no_rule_are_refused_by_column():
 def test_contradictory_options_are_refused(options, message):
     with pytest.raises(ValidationError, match=message):
         Columns(**options)
+
+
+def test_blanks_and_categories_are_learnt_from_training_rows_alone():
+    columns = Columns(variables=["Age (y)", "Family history", "BI-RADS"])
+    cells = [("40", "yes", "3"), ("", "No", "4"), ("50", "no", "3"), ("90", "", "3")]
+    cells += [("", "aunt", "4a"), ("1000", "YES", "4")]
+    rows = [row(age_y=age, family_history=family, bi_rads=birads) for age, family, birads in cells]
+    scans, encoder = make_scans(rows, {"columns": columns}), columns.encoder()
+    model = encoder.fit(scans.take(range(4)), None, None)
+    new = encoder.transform(model, scans.take([4, 5]).features(), scans.take([4, 5]))
+    assert dict(zip(new.names, new.values.T.tolist(), strict=True)) == {
+        "columns_age_y": [50, 1000],
+        "columns_family_history_no": [0, 0],
+        "columns_family_history_yes": [0, 1],
+        "columns_bi_rads_3": [0, 0],
+        "columns_bi_rads_4": [0, 1],
+        "columns_age_y_blank": [1, 0],
+    }
+
+
+def test_a_typing_error_among_measurements_is_named():
+    columns = Columns(variables=["age"])
+    scans = make_scans([row(age=str(age)) for age in (*range(30, 50), "4O")], {"columns": columns})
+    with pytest.raises(SonoselectError, match='age: "4O" is not a number'):
+        columns.encoder().fit(scans, None, None)

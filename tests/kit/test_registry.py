@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from studies import cli, experiment, write_experiment
+from studies import cli, experiment, synthetic, write_experiment
 
 import sonoselect
 from sonoselect import PluginError, Registry, SonoselectError
@@ -29,8 +29,12 @@ def listing(**files):
 
 def test_a_file_beside_the_experiment_works_in_workers_despite_a_broken_neighbour():
     listing(mine=MINE, broken="import a_module_that_is_missing")
-    run = sonoselect.run(write_experiment(**USES_MINE), jobs=2)
-    assert run.summary.metric("dark").value > 0.55
+    run = sonoselect.run(write_experiment(patients=120, **USES_MINE), jobs=2)
+    assert run.summary.metric("dark").low > 0.5
+    means = {each.name: each.image[each.masks[0]].mean() for each in synthetic(120)}
+    for fold in run.record.folds:  # The workers ran this very function: darker is more malignant.
+        order = np.argsort([-means[run.record.samples[row].name] for row in fold.test])
+        assert (np.diff(fold.answers["dark"].probabilities[order, 1]) >= 0).all()
     said = cli("plugins", "list")
     assert "extractor darkness" in said
     assert "power=1.0" in said

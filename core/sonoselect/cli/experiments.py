@@ -21,7 +21,7 @@ def demo(settings: opt.Settings = None, out: opt.RunFolder = None, jobs: opt.Job
 def run(
     experiment: opt.Experiment,
     data: opt.Data = None,
-    test: Annotated[list[Path] | None, Option(help="An external test set.")] = None,
+    test: opt.Test = None,
     settings: opt.Settings = None,
     out: opt.RunFolder = None,
     jobs: opt.Jobs = None,
@@ -47,6 +47,32 @@ def run(
     say(f"\nReport: {finished.folder / 'report.html'}")
     if finished.record.tracking.enabled:
         say("MLflow: sonoselect ui")
+
+
+@app.command()
+def splits(
+    experiment: opt.Experiment,
+    out: Annotated[Path, Option(help="A CSV file with each sample's fold.")],
+    data: opt.Data = None,
+    test: opt.Test = None,
+    settings: opt.Settings = None,
+    registry: opt.RegistryFile = None,
+    overwrite: opt.Overwrite = False,
+) -> None:
+    """Write each sample's fold, to train a model elsewhere on the same folds."""
+    from sonoselect.cli.display import say, working
+
+    with working(registry) as plugins:
+        rows = sonoselect.splits(
+            experiment,
+            out=out,
+            data=data or (),
+            test=test or (),
+            settings=opt.parsed(settings),
+            registry=plugins,
+            overwrite=overwrite,
+        )
+    say(f"Wrote {len(rows)} rows to {out}")
 
 
 @app.command()

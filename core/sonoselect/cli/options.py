@@ -11,6 +11,7 @@ Experiment = Annotated[
     typer.Argument(help="A TOML file, or a preset: quick, paper, multitask, compare, best, auto."),
 ]
 Data = Annotated[list[Path] | None, Option(help="A public set or a manifest. May be repeated.")]
+Test = Annotated[list[Path] | None, Option(help="An external test set. May be repeated.")]
 Paths = Annotated[list[Path], typer.Argument(help="Public sets, manifests, or an experiment file.")]
 Settings = Annotated[
     list[str] | None,

@@ -24,7 +24,7 @@ def list_(
     from sonoselect.registry.describing import options_of, summary_of
 
     found = open_registry(registry or _local_registry())
-    offers = [found.offer(None, name)] if name else found.offers
+    offers = found.named(name) if name else found.offers
     for offer in sorted(offers, key=lambda o: (KINDS.index(o.component.kind), o.component.name)):
         component = offer.component
         say(f"{component.kind} {component.name}  ({f'{offer.origin} {offer.version}'.strip()})")

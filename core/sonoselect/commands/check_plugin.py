@@ -42,11 +42,15 @@ def plugin_checks(
 ) -> list[CheckResult]:
     """Check a component, by name, class or object, on generated scans or on `data`."""
     registry = as_registry(registry)
-    built = _built(component, dict(options or {}), registry)
+    if isinstance(component, str):
+        arguments: dict[str, Any] = {"options": options, "data": data, "registry": registry}
+        named = [each.component for each in registry.named(component)]
+        return [result for kind in named for result in plugin_checks(kind, **arguments)]
+    built = _built(component, dict(options or {}))
     checks = _checks(built, Path(data) if data else None, registry)
     results: list[CheckResult] = []
     while True:
-        name, check = "it runs on read-only inputs and gives valid results", None
+        name, check = "it gives valid results (inputs are read-only: work on a copy)", None
         try:
             if (step := next(checks, None)) is None:
                 return results
@@ -74,10 +78,9 @@ def check_plugin(
     return results
 
 
-def _built(component: Checkable, options: dict[str, Any], registry: Registry) -> Component:
-    if isinstance(component, Component):
-        return component
-    kind = registry.offer(None, component).component if isinstance(component, str) else component
+def _built(kind: Component | type[Component], options: dict[str, Any]) -> Component:
+    if isinstance(kind, Component):
+        return kind
     if (field := kind.model_fields.get("features")) and field.is_required():
         options.setdefault("features", [FEATURES])
     fields = kind.model_fields.items()
@@ -113,8 +116,11 @@ def _samples(
 ) -> list[Sample]:
     if data is None:
         columns = [name for each in readers for name in each.needs_columns()]
-        numbered = enumerate(phantoms(), 40)
-        return [replace(s, columns=dict.fromkeys(columns, str(n))) for n, s in numbered]
+        # Each cell can pass for a measurement, a category or a probability of malignancy.
+        cells = (
+            (s, 0.2 + 0.5 * (s.label == "malignant") + n % 3 / 8) for n, s in enumerate(phantoms())
+        )
+        return [replace(s, columns=dict.fromkeys(columns, str(cell))) for s, cell in cells]
     samples, _ = load_samples(load_data([data], None, registry, 1).data, findings := Findings())
     findings.stop_on_problems()
     return [sample for sample in samples if sample.label != "normal"]

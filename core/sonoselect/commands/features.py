@@ -12,6 +12,7 @@ from sonoselect.base.errors import MissingMask
 from sonoselect.base.samples import LeftOut
 from sonoselect.base.task import NORMAL
 from sonoselect.base.workers import Jobs
+from sonoselect.cohort.imports import join, with_cells
 from sonoselect.cohort.loading import Findings, load_samples
 from sonoselect.cohort.shortcuts import screening_extractors
 from sonoselect.config.study import PathLike, listed, load_data
@@ -56,6 +57,9 @@ def extract_features(
     Guard(tuple(study.inputs()), overwrite).reading(samples).file(out)
 
     pipeline = measuring(extractors, study.builder.preprocessors)
+    samples = with_cells(
+        samples, [join(each, samples) for each in pipeline.plan.importers() if each.file]
+    )
     store = FeatureStore(samples, jobs=study.jobs, on_progress=study.registry.progress)
     failures = pipeline.extract(batch := Batch(store, np.arange(len(samples))))
     if len(failures) == len(samples):

@@ -13,6 +13,7 @@ from sonoselect.base.task import NORMAL
 from sonoselect.base.workers import Jobs
 from sonoselect.cohort.patients import sets_by
 from sonoselect.commands.new_scans import open_scans
+from sonoselect.commands.new_tables import split_settings, with_tables
 from sonoselect.config.study import PathLike, listed
 from sonoselect.io.files import csv_text, write_whole
 from sonoselect.pipeline.model import Model, Predictions
@@ -49,10 +50,13 @@ def predict(
     """Answer for every scan at `path` that can be read, and list those that cannot.
 
     `masks` and `pixel_size_mm` go with one image. `explain` is a folder for a page about each
-    scan. `settings` reach the loader, as in `data.0.columns.image`.
+    scan. `settings` reach the loader, as in `data.0.columns.image`, or give the table of an
+    imported method, as in `classifiers.resnet.file`.
     """
     plugins = as_registry(registry)
+    tables, settings = split_settings(settings)
     new = open_scans(model, path, listed(masks), pixel_size_mm, settings, plugins, jobs, overwrite)
+    new = with_tables(new, tables)
     new.guard.file(out)
     new.guard.folder(explain, "*.html")
     samples, findings = new.samples, new.findings

@@ -17,7 +17,7 @@ from sonoselect.evaluation.folder import RECORD, RunFolder, is_run_folder
 from sonoselect.evaluation.preparation import Setup, prepare
 from sonoselect.evaluation.provenance import start_record, with_shortcuts
 from sonoselect.evaluation.record import Record
-from sonoselect.evaluation.splits import Split, cross_validation, refit
+from sonoselect.evaluation.splits import Split
 from sonoselect.io.files import write_whole
 from sonoselect.io.guard import Guard
 from sonoselect.registry.catalogue import Registry
@@ -55,10 +55,8 @@ def run(
     guard = Guard(tuple(study.inputs()), overwrite)
     if out is not None and not is_run_folder(Path(out)):
         guard.folder(out, *FILES)
-    setup, seed = prepare(study), study.experiment.seed
-    splits = cross_validation(setup.cohort, study.experiment.protocol, seed)
-    if len(setup.cohort.external):
-        splits.append(refit(setup.cohort, seed))
+    setup = prepare(study)
+    splits = setup.splits()
     record = start_record(study, setup)
     path = Path(out or RUNS / f"{record.name}-{record.fingerprint[:8]}")
     folder = RunFolder(path, record.fingerprint)

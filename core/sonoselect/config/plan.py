@@ -7,6 +7,7 @@ from sonoselect.base.arrays import Floats
 from sonoselect.base.component import Component
 from sonoselect.base.errors import PluginError
 from sonoselect.base.extractor import Extractor
+from sonoselect.base.importer import Importer
 from sonoselect.base.method import Fittable, Method
 from sonoselect.base.preprocessor import Preprocessor
 from sonoselect.base.step import Step
@@ -80,6 +81,10 @@ class Plan:
 
     def everything(self) -> tuple[Variant, ...]:
         return self.segmenters + self.variants
+
+    def importers(self) -> list[Importer]:
+        parts = (part for variant in self.everything() for part in variant.components())
+        return list({p.prefix: p for p in parts if isinstance(p, Importer)}.values())
 
     def methods(self) -> dict[str, list[Variant]]:
         grouped: dict[str, list[Variant]] = {}

@@ -1,5 +1,6 @@
 """From a validated study to an unfitted pipeline and the cohort that it is to be fitted on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,14 @@ from sonoselect.base.context import Context
 from sonoselect.base.errors import SonoselectError
 from sonoselect.base.samples import Scan
 from sonoselect.cohort.assembly import Cohort, assemble
+from sonoselect.cohort.imports import Joined, join, with_cells
 from sonoselect.config.plan import Variant
 from sonoselect.config.schema import Experiment
 from sonoselect.config.study import Study
+from sonoselect.evaluation.imported import require_same_folds, review
 from sonoselect.evaluation.perturbations import GRADED, Degradation
 from sonoselect.evaluation.requirements import require_data, runnable
-from sonoselect.evaluation.splits import Split
+from sonoselect.evaluation.splits import Split, cross_validation, refit
 from sonoselect.features.store import FailedScans, Progress
 from sonoselect.pipeline.batches import Batch, TrainingSet
 from sonoselect.pipeline.pipeline import Pipeline
@@ -28,12 +31,23 @@ class Setup:
     experiment: Experiment
     pipeline: Pipeline
     cohort: Cohort
+    imports: Sequence[Joined] = ()
     checkpoints: Path | None = None
     progress: Progress | None = None
 
     @property
     def trains_network(self) -> bool:
         return any(each.component.is_slow() for each in self.pipeline.plan.everything())
+
+    def splits(self) -> list[Split]:
+        """The folds, and last the refit for any external test set."""
+        experiment = self.experiment
+        splits = cross_validation(self.cohort, experiment.protocol, experiment.seed)
+        for table in self.imports:
+            require_same_folds(table, splits)
+        if len(self.cohort.external):
+            splits.append(refit(self.cohort, experiment.seed))
+        return splits
 
     def training_set(self, split: Split) -> TrainingSet:
         """The only way by which labels and masks reach `fit`: those of `split.train`."""
@@ -82,16 +96,23 @@ class Setup:
                 raise FailedScans.of(failures)
 
 
+def cohort_of(study: Study) -> Cohort:
+    if not study.data:
+        raise SonoselectError(f"{study.file}: no data. Pass --data PATH, or add a [[data]] table.")
+    return assemble(study)
+
+
 def prepare(study: Study, cohort: Cohort | None = None, for_new_scans: bool = False) -> Setup:
     """Check the data, and that it has what each method needs.
 
     Unless the pipeline is `for_new_scans`, a segmenter that no scan of the study needs is left out.
     """
-    if not study.data:
-        raise SonoselectError(f"{study.file}: no data. Pass --data PATH, or add a [[data]] table.")
-    if cohort is None and not study.plan.variants:
+    if cohort is None and study.data and not study.plan.variants:
         raise SonoselectError(f"{study.file}: no classifier. Add a [classifiers.NAME] table.")
-    cohort, experiment = cohort or assemble(study), study.experiment
+    cohort, experiment = cohort or cohort_of(study), study.experiment
+    imports = [join(each, cohort.samples) for each in study.plan.importers() if each.file]
+    cohort.findings.notes += [note for table in imports for note in review(table, cohort)]
+    cohort.store.samples = with_cells(cohort.store.samples, imports)
     sizes = cohort.facts["pixel_size"][cohort.training]
     plan = runnable(study.plan, cohort, for_new_scans).for_pixel_sizes(
         np.where(sizes, sizes, np.nan)
@@ -104,4 +125,4 @@ def prepare(study: Study, cohort: Cohort | None = None, for_new_scans: bool = Fa
         experiment.evaluation.sensitivity,
     )
     require_data(pipeline, cohort, study.file)
-    return Setup(experiment, pipeline, cohort)
+    return Setup(experiment, pipeline, cohort, imports)

@@ -90,7 +90,7 @@ def _require_fair_annotations(cohort: Cohort) -> None:
 
 def _require_columns(variant: Variant, cohort: Cohort) -> None:
     for column in variant.columns():
-        for sample in (cohort.samples[row] for row in cohort.used):
+        for sample in (cohort.store.samples[row] for row in cohort.used):
             if sample.cell(column) is None:
                 raise SonoselectError(
                     f'{sample.source} has no column "{column}" that may be a feature; those that '

@@ -71,7 +71,7 @@ def validate(
 ) -> M:
     """The validated model, or an error with a line for each bad key."""
     try:
-        return model.model_validate(values, context={"folder": folder or Path()})
+        return model.model_validate(values, context={"folder": folder or Path(), "key": prefix})
     except ValidationError as error:
         lines: dict[str, list[str]] = {}
         for fault in error.errors():

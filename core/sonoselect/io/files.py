@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -54,9 +55,12 @@ def require_format(path: Path, version: int, newest: int) -> int:
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Numbers keep full precision. Text that a spreadsheet would run gets a leading apostrophe."""
+    """Numbers keep full precision, and NaN is blank. Text that a spreadsheet would run gets a
+    leading apostrophe."""
 
     def inert(cell: object) -> object:
+        if isinstance(cell, float) and math.isnan(cell):
+            return None
         formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{cell}" if formula else cell
 

@@ -16,6 +16,7 @@ from pydantic_core import to_jsonable_python
 from sonoselect.base.component import Component
 from sonoselect.base.errors import SonoselectError, blame
 from sonoselect.base.extractor import Extractor
+from sonoselect.base.importer import Importer
 from sonoselect.base.method import Fittable
 from sonoselect.base.preprocessor import Preprocessor
 from sonoselect.base.segmenter import Segmenter
@@ -93,6 +94,8 @@ def save(model: Model, path: Path, registry: Registry) -> None:
 
     def part(component: Component) -> Part:
         fields = type(component).model_fields
+        if isinstance(component, Importer):  # Its table names the training scans.
+            component = component.model_copy(update={"file": None})
         options = {fields[name].alias or name: carried(value) for name, value in component}
         return _part(registry.offer(component.kind, component.name), options)
 

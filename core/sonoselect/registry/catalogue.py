@@ -104,6 +104,11 @@ class Registry:
             raise SonoselectError(message)
         return found[0]
 
+    def named(self, name: str) -> list[PluginInfo]:
+        """The components of that name: at most one of each kind."""
+        kinds = dict.fromkeys(o.component.kind for o in self.offers if o.component.name == name)
+        return [self.offer(kind, name) for kind in kinds or [None]]
+
     def find(self, base: type[C], name: str) -> type[C]:
         return cast(type[C], self.offer(base.kind, name).component)
 

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,9 +42,32 @@ def test_editing_the_phantom_invalidates_cached_features(tmp_path, monkeypatch):
     assert len(measured) == 4
 
 
-def test_the_deep_selector_chooses_among_three(tmp_path):
-    experiment = shutil.copy(Path(__file__).parents[1] / "experiment.toml", tmp_path)
-    simulate.write(tmp_path / "data", patients=24)
+@pytest.fixture(scope="module")
+def simulated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulated")
+    simulate.write(folder / "data", patients=24, without_rf=4)
+    for name in ("experiment.toml", "partial.toml"):
+        shutil.copy(Path(__file__).parents[1] / name, folder)
+    return folder
+
+
+@pytest.mark.xdist_group("simulated rf")
+def test_scans_without_rf_are_answered_by_the_other_classifier(simulated):
+    settings = {"tracking.enabled": False, "protocol.folds": 2}
+    record = sonoselect.run(simulated / "partial.toml", settings=settings, jobs=1).record
+    assert len(record.samples) == 56
+    for fold in record.folds:
+        has_rf = [record.samples[row].source == "OASBUD" for row in fold.test]
+        assert fold.answers["backscatter"].answered.tolist() == has_rf
+        selector = fold.answers["most-confident"]
+        assert selector.answered.all()
+        assert {c for c, rf in zip(selector.choice, has_rf, strict=True) if not rf} == {0}
+        assert 1 in selector.choice
+
+
+@pytest.mark.xdist_group("simulated rf")
+def test_the_deep_selector_prefers_the_most_competent_of_three(simulated, tmp_path):
+    experiment = simulated / "experiment.toml"
     settings = {"tracking.enabled": False, "protocol.folds": 2, "selectors.deep.size": 64}
     run = sonoselect.run(experiment, settings=settings, out=tmp_path / "run", jobs=1)
 
@@ -53,7 +77,13 @@ def test_the_deep_selector_chooses_among_three(tmp_path):
     selected = [row for (method, _), row in rows.items() if method == "deep"]
     assert len(selected) == 48
     assert set(run.record.folds[0].answers["deep"].candidates) == CLASSIFIERS
-    assert {row["chosen"] for row in selected} > {"backscatter"}
+    errors = Counter()
+    for (method, _), row in rows.items():
+        errors[method] += 1 - float(row[f"p_{row['label']}"])
+    chosen = Counter(row["chosen"] for row in selected)
+    assert len(chosen) > 1
+    assert chosen.most_common(1)[0][0] == min(CLASSIFIERS, key=errors.get) == "backscatter"
+    assert errors["deep"] < sum(errors[name] for name in CLASSIFIERS) / 3  # Random choice.
     for row in selected:
         assert row["p_malignant"] == rows[row["chosen"], row["sample"]]["p_malignant"]
     right = [

@@ -44,6 +44,9 @@ class Backscatter(Extractor):
             raise ValueError(f"band_mhz must rise, within the phantom's {low:g} to {high:g} MHz")
         return self
 
+    def needs_extras(self) -> list[str]:
+        return ["rf"]
+
     def extract(self, scan: Scan) -> dict[str, float]:
         return self.extract_batch([scan])[0]
 

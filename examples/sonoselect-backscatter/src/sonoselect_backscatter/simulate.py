@@ -1,20 +1,32 @@
 """Write simulated RF with known scatterers, in OASBUD's format, and a phantom for it.
 
-python -m sonoselect_backscatter.simulate FOLDER [--patients N] [--seed N]
+python -m sonoselect_backscatter.simulate FOLDER [--patients N] [--without-rf N] [--seed N]
 """
 
 import argparse
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy import fft, ndimage
 from scipy.io import savemat
 
 from sonoselect import Array, Floats, Mask
-from sonoselect_backscatter.oasbud import FIELDS, FILE, LINE_MM, LINES, SAMPLE_MM, SAMPLING_MHZ
+from sonoselect_backscatter.oasbud import (
+    FIELDS,
+    FILE,
+    LINE_MM,
+    LINES,
+    SAMPLE_MM,
+    SAMPLING_MHZ,
+    b_mode,
+    square_mask,
+)
 from sonoselect_backscatter.phantom import Phantom
 
+B_MODE = "b-mode.csv"
 DEPTH = 1000
 PULSE_MHZ, BANDWIDTH_MHZ = 6.5, 2.2
 BEAM_LINES = 1.5
@@ -86,14 +98,17 @@ def phantom(rng: np.random.Generator, frames: int = 6) -> Phantom:
     return Phantom(rf, SAMPLING_MHZ, frequency, known, REFERENCE.attenuation)
 
 
-def write(folder: Path, patients: int = 40, seed: int = 0) -> dict[str, Medium]:
+def write(
+    folder: Path, patients: int = 40, seed: int = 0, without_rf: int = 0
+) -> dict[str, Medium]:
     """Write OASBUD.mat and phantom.npz, and return each id's true lesion.
 
-    Every other lesion is malignant, with larger and sparser scatterers and a rougher outline.
+    Every other lesion is malignant, with larger and sparser scatterers and a rougher contour.
+    `without_rf` more patients keep only their B-mode images, which b-mode.csv lists.
     """
     rng, truth = np.random.default_rng(seed), {}
-    rows = np.empty((1, patients), [(name, object) for name in FIELDS])
-    for number in range(patients):
+    rows = np.empty((1, patients + without_rf), [(name, object) for name in FIELDS])
+    for number in range(patients + without_rf):
         malignant = number % 2
         lesion = truth[f"simulated{number:03}"] = Medium(
             strength=10 ** rng.uniform(-3.5, -3),
@@ -106,20 +121,35 @@ def write(folder: Path, patients: int = 40, seed: int = 0) -> dict[str, Medium]:
         birads = str(rng.choice(["3", "4a", "4b", "4c", "5"][malignant : 4 + malignant]))
         rows[0, number] = (f"simulated{number:03}", *frames, *masks, birads, malignant)
     folder.mkdir(parents=True, exist_ok=True)
-    savemat(folder / FILE, {"data": rows})
+    savemat(folder / FILE, {"data": rows[:, :patients]})
+    if without_rf:
+        _write_b_mode(folder, rows[0, patients:])
     phantom(rng).write(folder / "phantom.npz")
     return truth
+
+
+def _write_b_mode(folder: Path, rows: Array) -> None:
+    lines = ["image,mask,label,patient,pixel_size_mm"]
+    for row, plane in itertools.product(rows, "12"):
+        image, mask = (f"{row['id']}_{plane}{end}.png" for end in ("", "_mask"))
+        Image.fromarray(b_mode(row[f"rf{plane}"])).save(folder / image)
+        Image.fromarray(square_mask(row[f"roi{plane}"])).save(folder / mask)
+        lines.append(f"{image},{mask},{row['class']},{row['id']},{LINE_MM}")
+    (folder / B_MODE).write_text("\n".join(lines))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--patients", type=int, default=40)
+    parser.add_argument("--without-rf", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    if taken := [name for name in (FILE, "phantom.npz") if (arguments.folder / name).exists()]:
+    if taken := [
+        name for name in (FILE, B_MODE, "phantom.npz") if (arguments.folder / name).exists()
+    ]:
         parser.error(f"{arguments.folder / taken[0]} exists, and may be real. Give another folder.")
-    write(arguments.folder, arguments.patients, arguments.seed)
+    write(arguments.folder, arguments.patients, arguments.seed, arguments.without_rf)
 
 
 if __name__ == "__main__":
