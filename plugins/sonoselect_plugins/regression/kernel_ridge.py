@@ -96,7 +96,7 @@ def left_out(inverse: Floats, duals: Floats, groups: Ints) -> Floats:
 def _inverse_kernel(inputs: Inputs, ridge: float, interactions: bool) -> Floats:
     from scipy.linalg import inv
 
-    kernel = _rbf_kernel(inputs.descriptors, inputs.descriptors)
+    kernel = _rbf_kernel(inputs.descriptors, inputs.descriptors, interactions)
     products = inputs.activations @ inputs.activations.T
     if interactions:
         kernel *= _interaction(products, inputs.activations, inputs.activations)
@@ -124,14 +124,15 @@ def _state(
 
 
 def _scores(state: dict[str, Any], inputs: Inputs) -> Floats:
+    interactions = "training_activations" in state
     scores = inputs.probabilities @ state["opinions"] + state["intercept"]
     for rows in _chunks(len(scores)):
         # In double precision, so that rounding does not make an answer depend on its batch.
         activations = inputs.activations[rows].astype(float)
         scores[rows] += activations @ state["activations"]
         for known in _chunks(len(state["duals"])):
-            kernel = _rbf_kernel(inputs.descriptors[rows], state["signs"][known])
-            if "training_activations" in state:
+            kernel = _rbf_kernel(inputs.descriptors[rows], state["signs"][known], interactions)
+            if interactions:
                 trained = state["training_activations"][known].astype(float)
                 kernel *= _interaction(activations @ trained.T, activations, trained)
             scores[rows] += kernel @ state["duals"][known]
@@ -146,9 +147,9 @@ def _linear_weight(interactions: bool) -> float:
     return LINEAR_SHARE if interactions else 1
 
 
-def _rbf_kernel(some: Floats, others: Floats) -> Floats:
-    if not some.shape[1]:
-        return np.zeros((len(some), len(others)))
+def _rbf_kernel(some: Floats, others: Floats, interactions: bool) -> Floats:
+    if not some.shape[1]:  # No descriptors: nothing to add, and nothing to multiply by.
+        return np.full((len(some), len(others)), DESCRIPTOR_WEIGHT if interactions else 0.0)
     return DESCRIPTOR_WEIGHT * _gaussian(some @ others.T, some, others, RBF_GAMMA / some.shape[1])
 
 

@@ -148,9 +148,6 @@ def _fit_styles(cues: list[Floats]) -> tuple[Floats, Floats]:
     ranks = fit_ranks(cues[0])
     values = _with_squares(ranks, np.vstack(cues))
     styles = np.arange(len(cues)).repeat(len(cues[0]))
-        _with_squares(ranks, np.vstack(cues)),
-        np.arange(len(cues)).repeat(len(cues[0])),
-    )
     regression = logistic_regression(TRUST_PENALTY).fit(values, styles)
     return ranks, np.vstack([regression.coef_.T, regression.intercept_ + np.log(STYLE_ODDS)])
 
