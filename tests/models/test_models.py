@@ -48,7 +48,7 @@ def test_a_saved_model_answers_as_the_refit_of_a_run_did(model):
     run = sonoselect.run(experiment(), test=manifest)
     expected = run.folder / "predictions.csv"
     said = cli("predict", model, manifest, "--out", "out.csv", PYTHONPROFILEIMPORTTIME="1")
-    assert {"numpy", "tensorflow"} & imported(said) == {"numpy"}
+    assert {"numpy", "sklearn", "tensorflow"} & imported(said) == {"numpy"}
     assert malignancy("out.csv") == pytest.approx(malignancy(expected, split="test"), abs=1e-12)
     answers, rows = (
         sonoselect.load(model).predict(IMAGES, MASKS),
@@ -156,11 +156,23 @@ def test_a_bad_file_says_what_to_do(model):
             lambda old: old.replace(b'"use":"glcm"', b'"use":"x"'),
             "Install that plugin",
         ),
-        ("methods/0/state.skops", lambda _: io.dumps({"run": os.getcwd}), "will not load"),
     ]
     for name, change, message in faults:
         with pytest.raises(SonoselectError, match=message):
             sonoselect.load(rewritten(model, name, change))
+    stored, harmful = studies.ROOT / "tests/stored/1/model.zip", io.dumps({"run": os.getcwd})
+    with pytest.raises(SonoselectError, match="will not load"):
+        sonoselect.load(rewritten(stored, "methods/0/state.skops", lambda _: harmful))
+
+
+def test_plain_states_come_back_with_their_types():
+    state = {
+        "a": [1, 2.5, None, ("x", True)],
+        3: np.float32(0.1),
+        "dict": {"array": np.eye(2, dtype="f2")},
+    }
+    assert repr(unpack(files := pack(state))) == repr(state)
+    assert "state.skops" not in files
 
 
 def test_the_files_that_options_name_travel_with_the_model():

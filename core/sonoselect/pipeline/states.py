@@ -1,12 +1,14 @@
-"""Fitted models as bytes that hold no code: skops, and Keras's own format in safe mode."""
+"""Fitted models as bytes that hold no code: plain values, skops, and Keras's format in safe mode."""
 
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from sonoselect.base.errors import PluginError, SonoselectError, some
+from sonoselect.pipeline.plain_states import PLAIN_STATE, NotPlain, pack_plain, unpack_plain
 
 STATE, KERAS = "state.skops", "keras model"
 
@@ -57,6 +59,8 @@ TRUSTED = frozenset(
 
 def pack(model: Any) -> dict[str, bytes]:
     """Files by name. It refuses now whatever could not be loaded later."""
+    with suppress(NotPlain):
+        return pack_plain(model)
     from skops import io
 
     files: dict[str, bytes] = {}
@@ -85,6 +89,8 @@ def pack(model: Any) -> dict[str, bytes]:
 
 
 def unpack(files: Mapping[str, bytes]) -> Any:
+    if PLAIN_STATE in files:
+        return unpack_plain(files)
     from skops import io
     from skops.io.exceptions import UntrustedTypesFoundException
 
