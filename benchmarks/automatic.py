@@ -6,20 +6,11 @@ DATA holds the folders BUSBRA, BrEaST, BUS-UCLM and Dataset_BUSI_with_GT. Finish
 """
 
 import argparse
-import time
 import tomllib
-import zlib
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import sonoselect
-from sonoselect import Loaded, Record, Sample
-from sonoselect.evaluation.resampling import Resamples
-from sonoselect_plugins.loaders.busbra import BusBra
 
 Study = dict[str, Any]
 
@@ -41,7 +32,9 @@ def auto(data: Path) -> Study:
     for selector in study["selectors"].values():
         selector["classifiers"] = list(study["classifiers"])
     automatic = cascade["classifiers"]["automatic"]
-    study["classifiers"] |= cascade["classifiers"] | {"additive": automatic | {"interactions": False}}
+    study["classifiers"] |= cascade["classifiers"] | {
+        "additive": automatic | {"interactions": False}
+    }
     asking = cascade["selectors"]["cascade"] | {"classifiers": list(cascade["classifiers"])}
     study["selectors"] |= {"cascade": asking, "cascade-no-cues": asking | {"cues": []}}
     study["evaluation"]["dice_from_box"] = True
@@ -51,7 +44,6 @@ def auto(data: Path) -> Study:
 def best(data: Path) -> Study:
     study = preset("best")
     study["evaluation"]["robustness"] = 1
-    study["selectors"]["trusting"] = study["selectors"]["blend"] | {"cues": []}
     return from_busbra(study, data)
 
 

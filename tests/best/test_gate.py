@@ -2,18 +2,19 @@
 
 import csv
 import tomllib
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 from scipy.stats import norm
 
 import sonoselect
 from sonoselect import Context, Scan, malignancy_auc
 from sonoselect_plugins.classifiers.calibrated_logistic import CalibratedLogistic
+from sonoselect_plugins.descriptors.redrawing import Restyle
 from sonoselect_plugins.extractors.outline import Outline
 from sonoselect_plugins.extractors.tracing import Tracing
-from sonoselect_plugins.regression.kernel_ridge import left_out
 from sonoselect_plugins.regression.ranks import fit_ranks, normal_scores
 from sonoselect_plugins.regression.targets import soft_targets
 from sonoselect_plugins.selectors.gate import Gate
@@ -56,8 +57,10 @@ def test_ranks_are_normal_scores_of_the_training_rows():
 def test_labels_soften_towards_their_category_where_they_have_one():
     labels = np.array([1, 0, 0, 0, 1, 1, 0])
     facts = context(labels, birads=("4", "4", "4", "4", "5", None, None))
-    found = soft_targets(labels == 1, facts, 0.4)
-    assert found == pytest.approx([0.7, 0.1, 0.1, 0.1, 1, 1, 0])
+    found = soft_targets(labels, facts, 0.4)
+    assert found[:, 1] == pytest.approx([0.7, 0.1, 0.1, 0.1, 1, 1, 0])
+    other_task = replace(facts, classes=("lobular", "ductal"))
+    assert (soft_targets(labels, other_task, 0.4)[:, 1] == labels).all()
 
 
 def test_probabilities_are_the_planted_ones_despite_a_strong_penalty():
@@ -87,17 +90,6 @@ def test_three_classes():
     assert (classifier.predict_features(model, values).argmax(axis=1) == labels).all()
 
 
-def test_left_out_residuals_are_those_of_fitting_again():
-    rng = np.random.default_rng(0)
-    points, targets, groups = rng.normal(size=(12, 5)), rng.normal(size=12), np.arange(12) % 5
-    kernel = points @ points.T + np.eye(12)
-    inverse = np.linalg.inv(kernel)
-    found = left_out(inverse, inverse @ targets, groups)
-    for out in (groups == group for group in range(5)):
-        duals = np.linalg.solve(kernel[~out][:, ~out], targets[~out])
-        assert found[out] == pytest.approx(targets[out] - kernel[out][:, ~out] @ duals)
-
-
 def lesions(count, seed, circled=False):
     """Malignant ones are lobulated. A circled one shows it in the image only."""
     rng, (y, x) = np.random.default_rng(seed), np.mgrid[-40:40, -40:40]
@@ -112,7 +104,7 @@ def lesions(count, seed, circled=False):
     return batch(scans), labels
 
 
-def opinions(scans, labels):
+def base_probabilities(scans, labels):
     """One classifier is sure of what the outline says; one is right, but never sure."""
     lobulated = scans.features("outline").values[:, 9] > 0.04
     return two_classes(np.stack([np.where(lobulated, 0.98, 0.02), 0.2 + 0.6 * labels], axis=1))
@@ -122,18 +114,22 @@ def test_the_gate_leaves_the_outline_s_classifier_when_the_outline_is_careless()
     scans, labels = lesions(120, 0)
     assert scans.features("outline").names[9] == "outline_lobulation"
     gate = Gate(features=["outline"])
-    facts = context(labels, out_of_sample=lambda copies: opinions(copies, labels))
-    model = gate.fit(scans, opinions(scans, labels), labels, facts)
+    facts = context(labels, out_of_sample=lambda copies: base_probabilities(copies, labels))
+    model = gate.fit(scans, base_probabilities(scans, labels), labels, facts)
 
     careful, truth = lesions(20, 1)
     careless, _ = lesions(20, 1, circled=True)
-    assert gate.trust(model, careless).max() < 0.5 < gate.trust(model, careful).min()
-    assert (gate.select(model, careful, opinions(careful, truth)).choice == 0).all()
-    assert (gate.select(model, careless, opinions(careless, truth)).choice[truth == 1] == 1).all()
+    restyled = careful.perturbed(Restyle(seed=1))
+    distrust = [gate.expert_weights(model, each)[:, -1] for each in (careful, restyled, careless)]
+    assert max(distrust[0].max(), distrust[1].mean()) < 0.5 < distrust[2].min()
+    assert (gate.select(model, careful, base_probabilities(careful, truth)).choice == 0).all()
+    assert (
+        gate.select(model, careless, base_probabilities(careless, truth)).choice[truth == 1] == 1
+    ).all()
 
 
 @pytest.fixture(scope="module")
-def witnesses():
+def evidence():
     """Scans that show nothing, and two independent classifiers, of which the second is better."""
     rng, labels = np.random.default_rng(0), np.arange(600) % 2
     scans = batch(
@@ -144,16 +140,16 @@ def witnesses():
     return scans, two_classes(expit(logits)), labels
 
 
-def answer(selector, witnesses, rows=range(300, 600)):
-    scans, said, labels = witnesses
+def answer(selector, evidence, rows=range(300, 600)):
+    scans, said, labels = evidence
     model = selector.fit(scans.take(range(300)), said[:300], labels[:300], context(labels[:300]))
     return selector.select(model, scans.take(rows), said[rows])
 
 
-def test_real_classifiers_beat_the_control_and_referred_scans_are_the_hard_ones(witnesses):
-    said, labels = witnesses[1][300:], witnesses[2][300:]
+def test_real_classifiers_beat_the_control_and_referred_scans_are_the_hard_ones(evidence):
+    said, labels = evidence[1][300:], evidence[2][300:]
     chosen, blend, control = (
-        answer(kind(features=[], cues=[], **options), witnesses)
+        answer(kind(features=[], cues=[], **options), evidence)
         for kind, options in ((Gate, {}), (Gate, {"answer": "blend"}), (GateControl, {}))
     )
     picked, best = said[np.arange(300), chosen.choice], malignancy_auc(said[:, 1], labels)
@@ -163,13 +159,41 @@ def test_real_classifiers_beat_the_control_and_referred_scans_are_the_hard_ones(
     assert wrong[chosen.refer].mean() > 3 * wrong[~chosen.refer].mean()
 
 
-def test_the_control_ignores_the_replaced_classifiers_and_its_batch(witnesses):
-    scans, said, labels = witnesses
+def test_the_control_ignores_the_replaced_classifiers_and_its_batch(evidence):
+    scans, said, labels = evidence
     control, changed = GateControl(features=[], cues=[]), said.copy()
     changed[300:, 0] = changed[300:, 0, ::-1]
-    whole = answer(control, witnesses).probabilities
+    whole = answer(control, evidence).probabilities
     assert (answer(control, (scans, changed, labels)).probabilities == whole).all()
-    assert (answer(control, witnesses, [450, 310]).probabilities == whole[[150, 10]]).all()
+    assert (answer(control, evidence, [450, 310]).probabilities == whole[[150, 10]]).all()
+
+
+@pytest.mark.parametrize("kind", [Gate, GateControl])
+def test_the_gate_follows_the_right_classifier_among_three_classes(kind, evidence):
+    rng, labels, scans = np.random.default_rng(0), np.arange(600) % 3, evidence[0]
+    right = softmax(3 * np.eye(3)[labels] + rng.normal(size=(600, 3)), axis=1)
+    said = np.stack([rng.dirichlet([1, 1, 1], 600), right], axis=1)
+    gate, facts = kind(features=[], cues=[]), context(labels[:300], sonoselect.LABELS)
+    model = gate.fit(scans.take(range(300)), said[:300], labels[:300], facts)
+    found = gate.select(model, scans.take(range(300, 600)), said[300:])
+    chosen = said[np.arange(300, 600), found.choice] if kind is Gate else found.probabilities
+    assert chosen.sum(axis=1) == pytest.approx(1)
+    assert np.mean(chosen.argmax(axis=1) == labels[300:]) > 0.9
+
+
+def test_a_gate_saved_with_two_experts_weighs_their_log_odds_by_its_trust():
+    scans, _ = lesions(2, 0)
+    cues, said = scans.tensor("tracing"), two_classes(np.array([[0.9], [0.2]]))
+
+    def expert(weight, intercept):
+        nothing = {"activations": np.zeros(0), "signs": np.zeros((3, 0)), "duals": np.ones(3)}
+        return fit_ranks(cues[:, :0]), {"opinions": [weight], "intercept": intercept, **nothing}
+
+    model = {"prior": 0.5, "mean": np.zeros(0), "scale": np.zeros(0)}
+    model["trust"] = fit_ranks(cues), np.append(np.zeros(2 * cues.shape[1]), np.log(3))
+    model["experts"] = [expert(4, 0.0), expert(0, -1.0)]
+    found = Gate(features=[], answer="blend").select(model, scans, said).probabilities
+    assert found[:, 1] == pytest.approx(expit(0.75 * 4 * np.array([0.4, -0.3]) - 0.25))
 
 
 def test_the_preset_s_choice_is_exactly_one_classifier_s_answer():
