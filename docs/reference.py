@@ -17,8 +17,9 @@ from sonoselect.registry.describing import options_of, summary_of
 
 TABLES = {
     "The top level": schema.Experiment,
-    "`[[data]]`, `[[test]]`": schema.Data,
-    "`[features.NAME]`, `[classifiers.NAME]`, `[selectors.NAME]`": schema.Use,
+    "`[[data]]`, `[[test]]`, `[[segmenter_data]]`": schema.Data,
+    "`[[preprocessors]]`, `[segmenters.NAME]`, `[features.NAME]`": schema.Use,
+    "`[classifiers.NAME]`, `[selectors.NAME]`": schema.MethodUse,
 } | {
     f"`[{name}]`": field.annotation
     for name, field in schema.Experiment.model_fields.items()
@@ -49,8 +50,26 @@ def commands(command, name: str) -> Iterator[str]:
 
 
 def call(name: str, function) -> str:
-    names = [each for each in inspect.signature(function).parameters if each not in ("self", "cls")]
-    return f"| `{name}({', '.join(names)})` | {cell(function.__doc__ or '')} |"
+    """The true signature, with `*` and defaults, and without annotations."""
+    parameters = [
+        each.replace(annotation=each.empty)
+        for each in inspect.signature(function).parameters.values()
+        if each.name not in ("self", "cls")
+    ]
+    return f"| `{name}{inspect.Signature(parameters)}` | {cell(function.__doc__ or '')} |"
+
+
+def methods(kind: type) -> dict:
+    """Its documented methods, with those that it inherits from classes that are not public."""
+    found = {}
+    for base in reversed(kind.__mro__):
+        is_hidden = (
+            base.__module__.startswith("sonoselect") and base.__name__ not in sonoselect.__all__
+        )
+        if base is kind or is_hidden:
+            members = {key: getattr(value, "__func__", value) for key, value in vars(base).items()}
+            found |= {k: v for k, v in members.items() if inspect.isfunction(v) and v.__doc__}
+    return {key: value for key, value in found.items() if not re.match("_|set_|model_", key)}
 
 
 def python() -> Iterator[str]:
@@ -63,10 +82,7 @@ def python() -> Iterator[str]:
         yield f"\n### `{name}`\n\n{inspect.cleandoc(each.__doc__)}"
         if fields := [key for key in vars(each).get("__annotations__", ()) if key[0] != "_"]:
             yield f"\nAttributes: {', '.join(f'`{key}`' for key in fields)}."
-        own = {k: v for k, v in vars(each).items() if inspect.isfunction(v) and v.__doc__}
-        if rows := [
-            call(key, value) for key, value in own.items() if not re.match("_|set_|model_", key)
-        ]:
+        if rows := [call(key, value) for key, value in methods(each).items()]:
             yield from ("\n| Method | |\n|---|---|", *rows)
 
 

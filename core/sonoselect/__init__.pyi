@@ -42,9 +42,11 @@ from .base.scores import malignancy_auc as malignancy_auc
 from .base.segmenter import Segmenter as Segmenter
 from .base.step import Step as Step
 from .base.task import Task as Task
+from .commands.calibrate import calibrate as calibrate
 from .commands.check_data import check_data as check_data
 from .commands.check_plugin import check_plugin as check_plugin
 from .commands.check_plugin import plugin_checks as plugin_checks
+from .commands.evaluate import evaluate as evaluate
 from .commands.features import extract_features as extract_features
 from .commands.fetch import fetch as fetch
 from .commands.new_plugin import new_plugin as new_plugin

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import ValidationInfo, model_validator
 
-from sonoselect.base.component import Options
+from sonoselect.base.component import Component
 
 
-class Importer(Options):
+class Importer(Component):
     """Mixed into a classifier or an extractor that reads a table with a row for each sample.
 
     The engine joins the table to the samples by name, so the component never sees a name. It

@@ -10,7 +10,7 @@ import sys
 import typer
 
 from sonoselect.base.errors import SonoselectError
-from sonoselect.cli import data, experiments, models, plugins
+from sonoselect.cli import data, experiments, models, new_site, plugins
 from sonoselect.cli.options import new_app
 
 
@@ -19,7 +19,7 @@ def application() -> typer.Typer:
         "Compare classifiers, and selectors that choose among them, on breast ultrasound scans. "
         "Research software, not a medical device."
     )
-    for part in (experiments, data, plugins, models):
+    for part in (experiments, data, plugins, models, new_site):
         app.add_typer(part.app)
     return app
 

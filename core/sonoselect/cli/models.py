@@ -9,7 +9,6 @@ import sonoselect
 from sonoselect.cli import options as opt
 
 app = opt.new_app()
-ModelFile = Annotated[Path, Argument(help="A file from `sonoselect train`.")]
 NewScans = Annotated[Path, Argument(help="A data set, manifest, folder, image or cine loop.")]
 Masks = Annotated[list[Path] | None, Option(help="The mask or box of one image.")]
 PixelSize = Annotated[float | None, Option(min=1e-4, help="Of one image.")]
@@ -55,7 +54,7 @@ def train(
 
 @app.command()
 def predict(
-    model: ModelFile,
+    model: opt.ModelFile,
     path: NewScans,
     out: Annotated[Path, Option(help="A CSV file with a row for each scan and method.")],
     mask: Masks = None,
@@ -100,7 +99,7 @@ def predict(
 
 @app.command()
 def segment(
-    model: ModelFile,
+    model: opt.ModelFile,
     path: NewScans,
     out: Annotated[Path, Option(help="A folder for masks, LabelMe files and a sheet to review.")],
     mask: Masks = None,

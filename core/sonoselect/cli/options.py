@@ -12,6 +12,7 @@ Experiment = Annotated[
 ]
 Data = Annotated[list[Path] | None, Option(help="A public set or a manifest. May be repeated.")]
 Test = Annotated[list[Path] | None, Option(help="An external test set. May be repeated.")]
+ModelFile = Annotated[Path, typer.Argument(help="A file from `sonoselect train`.")]
 Paths = Annotated[list[Path], typer.Argument(help="Public sets, manifests, or an experiment file.")]
 Settings = Annotated[
     list[str] | None,

@@ -236,7 +236,7 @@ def _reasons_to_leave_out(
     for rows in identical:
         lesions = {(samples[row].lesion, facts["mask"][row]) for row in rows}
         apart = all(len({lesion[k] for lesion in lesions} - {None}) == len(rows) for k in (0, 1))
-        if len({samples[row].label for row in rows}) > 1 and not apart:
+        if len({samples[row].label for row in rows} - {None}) > 1 and not apart:
             reasons |= dict.fromkeys(rows, "the same picture has another label too")
     trained = {sample.label for sample, test in zip(samples, is_test, strict=True) if not test}
     for row, sample in enumerate(samples):

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sonoselect.base.component import Component
 from sonoselect.base.errors import SonoselectError, some, suggest
 from sonoselect.base.importer import Importer
 from sonoselect.cohort.imports import join, with_cells
@@ -52,7 +51,6 @@ def with_tables(new: NewScans, tables: Mapping[str, Path]) -> NewScans:
 
 
 def _setting(importer: Importer) -> str:
-    assert isinstance(importer, Component)
     return (
         f"{'classifiers' if importer.kind == 'classifier' else 'features'}.{importer.prefix}.file"
     )

@@ -13,7 +13,7 @@ from sonoselect.base.errors import SonoselectError, suggest
 from sonoselect.base.method import FeatureClassifier
 from sonoselect.base.samples import LeftOut
 from sonoselect.base.workers import Jobs
-from sonoselect.commands.run import RUNS
+from sonoselect.commands.run_folder import RUNS
 from sonoselect.config.plan import Plan, table_of
 from sonoselect.config.study import PathLike, Source, Study, load_study
 from sonoselect.evaluation.folder import RECORD, RunFolder, read_record
@@ -24,7 +24,8 @@ from sonoselect.evaluation.scoring import summarise
 from sonoselect.evaluation.splits import refit
 from sonoselect.io.guard import Guard
 from sonoselect.pipeline.archive import save
-from sonoselect.pipeline.batches import TrainingSet
+from sonoselect.pipeline.batches import Batch, TrainingSet
+from sonoselect.pipeline.fingerprints import fingerprints
 from sonoselect.pipeline.model import Facts, Model
 from sonoselect.pipeline.pipeline import Pipeline
 from sonoselect.pipeline.reference import Detector, Distributions, detector_features, detector_input
@@ -140,6 +141,10 @@ def _facts(
         detector=Detector.of(detector_input(pipeline, features, batch), training.context),
         detector_features=features,
         distributions=distributions,
+        sensitivity=pipeline.sensitivity,
+        fingerprints=sorted(
+            fingerprints(Batch(batch.store, np.union1d(batch.rows, training.mask_rows)))
+        ),
         data=[table_of(dataset.loader) for dataset in study.data],
     )
 

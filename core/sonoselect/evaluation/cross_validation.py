@@ -15,15 +15,20 @@ from sonoselect.evaluation.preparation import Setup
 from sonoselect.evaluation.record import FoldRecord, Record
 from sonoselect.evaluation.splits import Split
 from sonoselect.pipeline.batches import Batch
+from sonoselect.pipeline.pipeline import Pipeline
 from sonoselect.registry.catalogue import Registry
 
 
 def run_fold(setup: Setup, split: Split) -> Pending:
     """Fit on the training patients, and predict the test patients, whose labels stay unread."""
+    with blame(split.title):
+        pipeline = setup.pipeline.fit(setup.training_set(split))
+    return predict_fold(setup, split, pipeline)
+
+
+def predict_fold(setup: Setup, split: Split, pipeline: Pipeline) -> Pending:
     with blame(split.title), threadpool_limits(1):
-        training, test = setup.training_set(split), Batch(setup.cohort.store, split.test)
-        pipeline = setup.pipeline.fit(training)
-        outputs = pipeline.predict(test)
+        outputs = pipeline.predict(test := Batch(setup.cohort.store, split.test))
         record = record_fold(setup, split, pipeline, test, outputs)
         return pending_heatmaps(setup, record, pipeline, test)
 

@@ -28,6 +28,7 @@ from sonoselect.config.schema import Masks, Preprocess
 from sonoselect.io.digests import file_digest
 from sonoselect.io.documents import Document, validate
 from sonoselect.io.files import require_format, write_whole
+from sonoselect.pipeline.calibration import Calibration
 from sonoselect.pipeline.fitting import FittedMethod
 from sonoselect.pipeline.model import Facts, Model
 from sonoselect.pipeline.outputs import Stored
@@ -39,6 +40,7 @@ from sonoselect.registry.catalogue import PluginInfo, Registry, as_registry
 C = TypeVar("C", bound=Component)
 FORMAT = 2
 DESCRIPTION, CARD, FILES = "model.json", "card.md", "files"
+RESULTS = ("threshold", "inner_auc", "columns", "calibration")
 MAX_BYTES = 8 << 30
 UNREADABLE = OSError, EOFError, KeyError, RuntimeError, TypeError, ValueError
 
@@ -69,6 +71,7 @@ class SavedVariant(Stored):
     threshold: float = math.nan
     inner_auc: float = math.nan
     columns: tuple[tuple[str, ...] | None, ...] = ()
+    calibration: Calibration | None = None
 
 
 class Description(Stored):
@@ -105,7 +108,7 @@ def save(model: Model, path: Path, registry: Registry) -> None:
         variant, states, results = fitted.variant, {"methods": fitted.model}, {}
         if isinstance(fitted, FittedMethod):
             states |= {"steps": fitted.steps} if fitted.steps else {}
-            results = {key: getattr(fitted, key) for key in ("threshold", "inner_auc", "columns")}
+            results = {key: getattr(fitted, key) for key in RESULTS}
         for folder, state in states.items():
             with blame(variant.title):
                 files |= {f"{folder}/{index}/{name}": data for name, data in pack(state).items()}
@@ -161,8 +164,8 @@ def load(path: Path | str, registry: Registry | Path | str | None = None) -> Mod
         if isinstance(variant.component, Segmenter):
             segmenters[saved.name] = FittedSegmenter(variant, state)
         else:
-            results = saved.threshold, saved.inner_auc, saved.columns
-            methods[saved.name] = FittedMethod(variant, state, steps, *results)
+            results = {key: getattr(saved, key) for key in RESULTS}
+            methods[saved.name] = FittedMethod(variant, state, steps, **results)
     plan = Plan(*(tuple(each.variant for each in of.values()) for of in (methods, segmenters)))
     pipeline = Pipeline(
         plan, description.task, description.shows_masks, segmenters=segmenters, methods=methods

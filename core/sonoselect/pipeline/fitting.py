@@ -16,6 +16,7 @@ from sonoselect.base.scans import Need, Scans
 from sonoselect.base.step import Step
 from sonoselect.config.plan import Variant
 from sonoselect.pipeline.batches import Curves, TrainingSet
+from sonoselect.pipeline.calibration import Calibration
 from sonoselect.pipeline.outputs import Output, as_offered, classify, select
 
 
@@ -24,7 +25,8 @@ class FittedMethod:
     """A method's model and those of its feature steps.
 
     `threshold`, for high sensitivity, and `inner_auc` come from training scans alone. `columns`
-    are the names that each of its extractors gave in training.
+    are the names that each of its extractors gave in training. A `calibration` to another site
+    changes its answers, but not what selectors get from it.
     """
 
     variant: Variant
@@ -35,6 +37,13 @@ class FittedMethod:
     columns: tuple[tuple[str, ...] | None, ...] = ()
     curves: Curves = field(default_factory=dict)
     has_budget: bool = False
+    calibration: Calibration | None = None
+
+    def calibrated(self, output: Output) -> Output:
+        if self.calibration is None:
+            return output
+        probabilities = self.calibration.apply(output.probabilities)
+        return output.model_copy(update={"probabilities": probabilities})
 
     def transformed(self, scans: Scans) -> Scans:
         """The scans, with features that have been through the fitted steps."""

@@ -25,7 +25,8 @@ class Facts(Stored):
     """All of a model that is not its pipeline. `method` is the one that it answers with.
 
     The out-of-distribution `detector` reads `detector_features`: extractors, by classifier. `data`
-    holds the loader's options for each data set that it was trained on.
+    holds the loader's options for each data set that it was trained on. `fingerprints` are hashes
+    of the images that it has learnt from.
     """
 
     name: str
@@ -35,6 +36,8 @@ class Facts(Stored):
     detector: Detector
     detector_features: dict[str, list[str]]
     distributions: dict[str, Distributions]
+    sensitivity: float = 0.95
+    fingerprints: list[str] = []
     data: list[dict[str, Any]] = []
 
 

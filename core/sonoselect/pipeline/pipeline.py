@@ -75,6 +75,7 @@ class Pipeline:
                 else:
                     readable, classes = self.readable(variant, batch), len(self.task.classes)
                     outputs[name] = Output(probabilities=method.classify(scans, readable, classes))
+        outputs = {name: self.methods[name].calibrated(each) for name, each in outputs.items()}
         return outputs | {method: outputs[point] for method, point in self.points.items()}
 
     @property

@@ -1,4 +1,4 @@
-"""Fitted models as bytes that hold no code: plain values, skops, and Keras's format in safe mode."""
+"""Fitted models as bytes that hold no code: plain values, skops, and Keras in safe mode."""
 
 import sys
 import tempfile

@@ -1,0 +1,82 @@
+"""A saved model beside labelled scans that it has never seen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sonoselect.base.errors import SonoselectError, some
+from sonoselect.base.workers import Jobs
+from sonoselect.cohort.assembly import assemble
+from sonoselect.commands.new_scans import NewScans
+from sonoselect.commands.new_tables import split_settings, with_tables
+from sonoselect.config.study import PathLike, Study, load_data
+from sonoselect.evaluation.preparation import Setup
+from sonoselect.evaluation.requirements import require_data
+from sonoselect.features.store import FailedScans
+from sonoselect.io.guard import Guard
+from sonoselect.pipeline.archive import load
+from sonoselect.pipeline.batches import Batch
+from sonoselect.pipeline.fingerprints import recognised
+from sonoselect.pipeline.model import Model
+from sonoselect.registry.catalogue import Registry
+
+FIXED = ("classes", "preprocess", "segmenter", "features", "classifiers", "selectors", "sweep")
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledScans:
+    """In `setup`, the pipeline is the model's, and all scans are an external test set."""
+
+    model: Model
+    study: Study
+    setup: Setup
+    batch: Batch
+    guard: Guard
+
+
+def open_labelled(
+    model: Model | PathLike,
+    path: PathLike,
+    settings: Mapping[str, Any] | None,
+    registry: Registry,
+    jobs: Jobs,
+    overwrite: bool,
+) -> LabelledScans:
+    tables, settings = split_settings(settings)
+    if fixed := [key for key in settings if key.startswith(FIXED)]:
+        raise SonoselectError(f"cannot set {fixed[0]}: a trained model is fixed. Train again.")
+    inputs = [] if isinstance(model, Model) else [Path(model)]
+    model = model if isinstance(model, Model) else load(model, registry)
+    own = {
+        "name": model.facts.name,
+        "classes": list(model.classes),
+        "evaluation.threshold": model.facts.threshold,
+        "evaluation.sensitivity": model.facts.sensitivity,
+    }
+    study = load_data([path], own | settings, registry, jobs)
+    study = replace(study, test=(), segmenter_data=(), plan=model.pipeline.plan)
+    cohort, guard = assemble(study), Guard((*inputs, *study.inputs()), overwrite)
+    new = with_tables(NewScans(model, list(cohort.samples), cohort.findings, guard), tables)
+    batch = replace(model.batch(new.samples, jobs, registry.progress), rows=cohort.used)
+    everyone = np.ones(len(cohort.samples), bool)
+    cohort = replace(cohort, store=batch.store, is_test=everyone, task=model.pipeline.task)
+    require_data(model.pipeline, cohort, str(path))
+
+    if not model.facts.fingerprints:
+        cohort.findings.notes.append(
+            "This model is from an earlier release and cannot recognise its training scans. Make "
+            "sure that none is among these."
+        )
+    elif len(seen := batch.rows[recognised(batch, model.facts.fingerprints)]):
+        names = some(sorted(cohort.samples[row].name for row in seen))
+        raise SonoselectError(
+            f"{path}: the model was trained or calibrated on {len(seen)} of these scans ({names}), "
+            "so its results here would look too good. Leave out those patients."
+        )
+    if failures := model.pipeline.extract(batch):
+        raise FailedScans.of(failures)
+    setup = Setup(study.experiment, model.pipeline, cohort)
+    return LabelledScans(model, study, setup, batch, new.guard.reading(cohort.samples))
