@@ -14,13 +14,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import extractors
+import release
 from harness import HERE, SONOSELECT, afresh, busbra, manifest, timed
 
 import sonoselect
 from sonoselect_plugins.extractors.glcm import Glcm
 from sonoselect_plugins.extractors.shape import Shape
 
-Rows = Iterator[tuple[str, float | None, float, str]]
+Rows = release.Rows
 PLAIN = [sys.executable, HERE / "plain_script.py"]
 
 
@@ -102,7 +103,20 @@ def rerun(options: argparse.Namespace) -> Rows:
 
 PATHS = {
     path.__name__.replace("_", "-"): path
-    for path in (start_up, lesions, features, one_scan, frozen, tuning, quick, rerun)
+    for path in (
+        start_up,
+        lesions,
+        features,
+        one_scan,
+        frozen,
+        tuning,
+        quick,
+        rerun,
+        release.small,
+        release.check,
+        release.compare,
+        release.best,
+    )
 }
 
 if __name__ == "__main__":

@@ -67,7 +67,9 @@ def methods(kind: type) -> dict:
             base.__module__.startswith("sonoselect") and base.__name__ not in sonoselect.__all__
         )
         if base is kind or is_hidden:
-            members = {key: getattr(value, "__func__", value) for key, value in vars(base).items()}
+            members = {
+                key: getattr(value, "__func__", value) for key, value in [*vars(base).items()]
+            }
             found |= {k: v for k, v in members.items() if inspect.isfunction(v) and v.__doc__}
     return {key: value for key, value in found.items() if not re.match("_|set_|model_", key)}
 
