@@ -65,7 +65,7 @@ def test_a_fit_in_parts_is_as_good_as_the_exact_one(classes, monkeypatch):
     monkeypatch.setattr(kernel_ridge, "PART_SIZE", 300)
     in_parts = softmax(class_logits(fitted(inputs, labels), new), axis=1)
     assert 0 < np.abs(in_parts - exact).mean() < 0.015
-    assert np.abs(in_parts - truth).mean() < 0.04
+    assert np.abs(in_parts - truth).mean() < 1.1 * np.abs(exact - truth).mean()
 
 
 def test_noise_earns_no_confidence_in_parts(monkeypatch):

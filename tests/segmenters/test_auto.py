@@ -152,6 +152,6 @@ def test_best_answers_scans_without_a_mask():
 
 
 def test_the_cascade_answers_scans_that_the_reader_s_classifier_cannot():
-    record = run("cascade", [sample for sample in samples() if sample.label != "normal"])
-    assert np.isnan(answers(record, "reader")[0][:, 0]).sum() == 6
+    record = run("cascade", [sample for sample in samples(48) if sample.label != "normal"])
+    assert np.isnan(answers(record, "reader")[0][:, 0]).sum() == 8
     assert malignancy_auc(*answers(record, "cascade")) > 0.9
