@@ -9,8 +9,9 @@ import pytest
 from pydicom import uid
 from pydicom.dataset import Dataset
 
-from sonoselect import SonoselectError
+from sonoselect import Sample, SonoselectError
 from sonoselect.io.pictures import frame_count, is_picture, read_picture
+from sonoselect.io.reading import read_scan
 
 EXAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 GREY = np.random.default_rng(0).integers(0, 256, (24, 40), dtype=np.uint8)
@@ -88,8 +89,8 @@ def test_the_palette_example():
     expected = np.dstack([np.frombuffer(table, "<u2")[data.pixel_array] >> 8 for table in tables])
     picture = read_picture(path)
     assert np.array_equal(picture.pixels, expected)
-    assert picture.spacing_mm == pytest.approx((0.26229, 0.26229), abs=1e-5)
-    assert picture.area == (slice(60, 350), slice(120, 800))
+    assert picture.geometry.spacing_mm == pytest.approx((0.26229, 0.26229), abs=1e-5)
+    assert picture.geometry.area == (slice(60, 350), slice(120, 800))
 
 
 def test_the_loop_example_was_scaled_down_after_its_regions_were_written():
@@ -97,7 +98,7 @@ def test_the_loop_example_was_scaled_down_after_its_regions_were_written():
     picture = read_picture(path, 30)
     assert frame_count(path) == 30
     assert np.array_equal(picture.pixels, pydicom.dcmread(path).pixel_array[29])
-    assert (picture.spacing_mm, picture.area) == (None, None)
+    assert (picture.geometry.spacing_mm, picture.geometry.area) == (None, None)
 
 
 @pytest.mark.parametrize("name", ["rgb_color", "jpeg2k"])
@@ -129,8 +130,8 @@ def test_geometry(tmp_path, regions, spacing, area):
     path = write(tmp_path / "a.dcm", SequenceOfUltrasoundRegions=regions, PixelSpacing=[0.3, 0.4])
     picture = read_picture(path)
     assert picture.pixels.shape == GREY.shape
-    assert picture.spacing_mm == pytest.approx(spacing)
-    assert picture.area == (area and (slice(*area[:2]), slice(*area[2:])))
+    assert picture.geometry.spacing_mm == pytest.approx(spacing)
+    assert picture.geometry.area == (area and (slice(*area[:2]), slice(*area[2:])))
 
 
 def test_a_huge_picture_is_refused_from_its_header(tmp_path):
@@ -148,7 +149,7 @@ def test_no_tag_reaches_a_message(tmp_path, caplog, recwarn):
 
 
 def test_a_report_is_not_a_picture():
-    with pytest.raises(SonoselectError, match="holds no picture"):
+    with pytest.raises(SonoselectError, match="holds no image"):
         read_picture(EXAMPLES / "rtplan.dcm")
 
 
@@ -157,3 +158,50 @@ def test_one_negative_pixel_does_not_flatten_a_signed_picture(tmp_path):
     pixels[0, 0] = -1
     read = read_picture(write(tmp_path / "a.dcm", pixels, bits=16)).pixels
     assert np.array_equal(read[1:], GREY[1:])
+
+
+@pytest.mark.parametrize("name", ["a.dcm", "IM0001"])
+@pytest.mark.parametrize("form", ["meta", "implicit", "explicit"])
+def test_a_file_needs_no_preamble(name, form):
+    path = write(Path(name), np.stack([GREY // 2, GREY]))
+    if form == "meta":
+        path.write_bytes(path.read_bytes()[132:])
+    else:
+        bare = Dataset(pydicom.dcmread(path))
+        bare.save_as(path, implicit_vr=form == "implicit", little_endian=True)
+    assert b"DICM" not in path.read_bytes()[:132]
+    assert is_picture(path)
+    assert np.array_equal(read_picture(path, 2).pixels, GREY)
+
+
+@pytest.mark.parametrize(
+    ("compressed", "plain"),
+    [("SC_rgb_jpeg_gdcm", "SC_rgb_rle"), ("MR_small_jpeg_ls_lossless", "MR_small")],
+)
+def test_lossless_jpeg_gives_the_plain_pixels(compressed, plain):
+    found, expected = (read_picture(EXAMPLES / f"{name}.dcm") for name in (compressed, plain))
+    assert np.array_equal(found.pixels, expected.pixels)
+
+
+@pytest.mark.parametrize(
+    ("tags", "stated", "shape", "size"),
+    [
+        ({"PixelAspectRatio": [2, 1]}, None, (48, 40), None),
+        ({"PixelAspectRatio": [2, 3]}, None, (24, 60), None),
+        ({"PixelAspectRatio": [2, 1]}, 0.3, (48, 40), 0.3),
+        ({"PixelAspectRatio": [0, 0]}, None, (24, 40), None),
+        ({"PixelSpacing": [0.2, 0.1]}, None, (48, 40), 0.1),
+        ({"PixelSpacing": [0.2, 0.1]}, 0.1, (48, 40), 0.1),
+        ({"PixelSpacing": [0.2, 0.1]}, 0.2, (48, 40), 0.1),
+        ({"PixelSpacing": [0.1, 0.2]}, 0.1, (24, 80), 0.1),
+        ({"PixelSpacing": [0.1, 0.1]}, 0.3, (24, 40), 0.3),
+    ],
+)
+def test_pixels_become_square(tags, stated, shape, size):
+    scan = read_scan(Sample(name="a", image=write(Path("a.dcm"), **tags), pixel_size_mm=stated))
+    assert (scan.image.shape, scan.pixel_size_mm) == (shape, pytest.approx(size))
+
+
+def test_an_absurd_aspect_ratio_is_refused():
+    with pytest.raises(SonoselectError, match=r"a\.dcm.*limit"):
+        read_scan(Sample(name="a", image=write(Path("a.dcm"), PixelAspectRatio=[9999, 1])))

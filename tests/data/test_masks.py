@@ -1,21 +1,22 @@
+from pathlib import Path
+
 import cv2
 import nibabel
 import nrrd
 import numpy as np
 import pytest
+import tifffile
+from drawings import LESION, OTHER, ROWS, SHAPE, read_mask
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from sonoselect import SonoselectError
-from sonoselect.io.masks import read_mask
+from sonoselect.io.masks import read_lesion
+from sonoselect.io.stored import Placement, Target
 
-SHAPE = (96, 128)
-ROWS, COLUMNS = np.indices(SHAPE)
-# Off centre both ways, so that any flip shows.
-LESION = ((ROWS - 35) / 18) ** 2 + ((COLUMNS - 45) / 30) ** 2 < 1
-OTHER = (ROWS > 70) & (ROWS < 80) & (COLUMNS > 100) & (COLUMNS < 115)
+TISSUE = (ROWS > 8) & ~LESION
 VOXELS = LESION.T[..., None].astype(np.uint8)
 SLICER = {"space": "left-posterior-superior", "space directions": np.eye(3)}
 
@@ -72,17 +73,53 @@ def test_a_soft_edge_is_cut_at_half_height():
     assert (read_mask([soft], SHAPE) != (soft > 0.5)).sum() <= 4
 
 
-@pytest.mark.parametrize(("first", "second"), [(1, 2), (1, 255), (60, 255), (1000, 1)])
-def test_all_labels_of_a_label_map_are_lesion(first, second):
-    assert np.array_equal(read_mask([LESION * first + OTHER * second], SHAPE), LESION | OTHER)
+@pytest.mark.parametrize("kind", ["f8", "i8", "u8", "f4", "i4", "i1", "f2"])
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_a_tiff_may_hold_any_number_type(kind, compression):
+    tifffile.imwrite(path := Path("m.tif"), LESION.astype(kind), compression=compression)
+    assert np.array_equal(read_mask([path], SHAPE), LESION)
+
+
+@pytest.mark.parametrize(("tissue", "lesion"), [(1, 2), (2, 1), (1, 255), (255, 128), (1000, 1)])
+@pytest.mark.parametrize("kind", ["u2", "f4"])
+def test_a_label_map_needs_the_value_of_the_lesion(tissue, lesion, kind):
+    labels = (LESION * lesion + TISSUE * tissue).astype(kind)
+    with pytest.raises(SonoselectError, match=f"label map.*lesion_value={lesion}"):
+        read_mask([labels], SHAPE)
+    assert np.array_equal(read_mask([labels], SHAPE, lesion_value=lesion), LESION)
+
+
+def test_a_coloured_label_map_is_named_by_colour_or_by_palette_number():
+    image = Image.fromarray((LESION * 2 + TISSUE).astype(np.uint8))
+    image.putpalette([0, 0, 0, 0, 255, 0, 255, 0, 0])
+    image.save(path := Path("m.png"))
+    for source in (path, np.asarray(image.convert("RGB"))):
+        with pytest.raises(SonoselectError, match=r"label map.*#00ff00.*#ff0000"):
+            read_mask([source], SHAPE)
+        assert np.array_equal(read_mask([source], SHAPE, lesion_value="#FF0000"), LESION)
+    assert np.array_equal(read_mask([path], SHAPE, lesion_value=2), LESION)
+
+
+def test_among_label_maps_a_plain_mask_is_read_and_tissue_alone_is_no_lesion():
+    assert np.array_equal(read_mask([FORMS["0/255"]], SHAPE, lesion_value=2), LESION)
+    assert read_mask([(ROWS > 8).astype(np.uint8)], SHAPE, lesion_value=2) is None
+
+
+@pytest.mark.parametrize("name", ["m.jpg", "m.png"])
+@pytest.mark.parametrize("sigma", [0.5, 1.5])
+def test_a_blurred_label_map_is_refused(name, sigma):
+    labels = (LESION * 255 + (TISSUE & (ROWS < 70)) * 120).astype(np.uint8)
+    Image.fromarray(cv2.GaussianBlur(labels, (0, 0), sigma)).save(name)
+    with pytest.raises(SonoselectError, match="label map"):
+        read_mask([Path(name)], SHAPE)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(arrays(bool, (5, 7)), max_size=3), st.integers(1, 255))
-def test_masks_are_united(parts, ink):
+def test_masks_as_drawn_are_united(parts, ink):
     parts = [np.pad(part, 1) for part in parts]
     union = np.any([np.zeros((7, 9), bool), *parts], axis=0)
-    found = read_mask([part * np.uint8(ink) for part in parts], (7, 9))
+    found = read_mask([part * np.uint8(ink) for part in parts], (7, 9), masks_as_drawn=True)
     assert np.array_equal(found, union) if union.any() else found is None
 
 
@@ -104,10 +141,17 @@ def test_a_scan_is_not_a_mask(brightness, within):
         read_mask([(speckle * within).astype(np.uint8)], SHAPE)
 
 
-@pytest.mark.parametrize("mask", [~LESION, painted([255, 0, 0], [255] * 3), np.ones(SHAPE)])
+@pytest.mark.parametrize("mask", [~LESION, painted([200, 0, 0], [255] * 3), np.ones(SHAPE)])
 def test_an_inverted_mask_is_refused(mask):
     with pytest.raises(SonoselectError, match="inverted"):
         read_mask([mask], SHAPE)
+
+
+def test_a_colour_on_white_is_a_label_map():
+    mask = painted([255, 0, 0], [255] * 3)
+    with pytest.raises(SonoselectError, match="lesion_value='#ff0000'"):
+        read_mask([mask], SHAPE)
+    assert np.array_equal(read_mask([mask], SHAPE, lesion_value="#ff0000"), LESION)
 
 
 def test_a_lesion_may_fill_a_tight_crop():
@@ -126,18 +170,64 @@ def test_nifti_is_read_in_any_orientation(tmp_path, suffix, spacing, axes):
     assert np.array_equal(read_mask([path], SHAPE), LESION)
 
 
-def test_nifti_with_a_placeholder_affine_is_in_voxel_order(tmp_path):
-    nibabel.Nifti1Image(VOXELS[..., 0], np.eye(4)).to_filename(path := tmp_path / "m.nii")
-    assert np.array_equal(read_mask([path], SHAPE), LESION)
+@pytest.mark.parametrize(
+    ("orientation", "voxels"),
+    [
+        ("as-stored", LESION.T),
+        ("upside-down", LESION[::-1].T),
+        ("mirrored", LESION[:, ::-1].T),
+        ("turned-180", LESION[::-1, ::-1].T),
+        ("transposed", LESION),
+    ],
+)
+def test_an_orientation_that_no_header_settles_must_be_stated(orientation, voxels):
+    voxels = voxels.astype(np.uint8)
+    nibabel.Nifti1Image(voxels, None).to_filename("no-codes.nii")
+    nibabel.Nifti1Image(voxels, np.eye(4)).to_filename("placeholder.nii")
+    nrrd.write("bare.nrrd", voxels)
+    for path in map(Path, ("no-codes.nii", "placeholder.nii", "bare.nrrd")):
+        with pytest.raises(SonoselectError, match="mask_orientation"):
+            read_mask([path], SHAPE)
+        assert np.array_equal(read_mask([path], SHAPE, mask_orientation=orientation), LESION)
+
+    # What a script saved from NumPy is read as stored, but only where the image bears that out.
+    speckle = np.random.default_rng(0).rayleigh(np.where(LESION, 25, 50)).astype(np.uint8)
+    for path in map(Path, ("placeholder.nii", "bare.nrrd")):
+        if orientation == "as-stored":
+            assert np.array_equal(read_lesion([path], Target(SHAPE, pixels=speckle)).pixels, LESION)
+        else:
+            with pytest.raises(SonoselectError, match="mask_orientation"):
+                read_lesion([path], Target(SHAPE, pixels=speckle))
+
+
+@pytest.mark.parametrize("axes", [[[1, 0, 0], [0, 1, 0]], [[0, 1, 0], [0, 0, -1]]])
+def test_a_reorientation_is_undone_by_the_position_of_the_image(axes):
+    place = Placement(np.array([-40.0, 25, 7]), np.array(axes, float))
+    affine = np.eye(4)
+    affine[:3] = np.column_stack([*(0.1 * place.axes), np.cross(*place.axes), place.origin])
+    saved = nibabel.Nifti1Image(VOXELS, np.diag([-1, -1, 1, 1]) @ affine)
+    flips = [[0, -1], [1, -1], [2, 1]]
+    for image in (saved, saved.as_reoriented(flips)):
+        image.to_filename(path := Path("m.nii"))
+        assert np.array_equal(read_lesion([path], Target(SHAPE, placement=place)).pixels, LESION)
+    with pytest.raises(SonoselectError, match="mask_orientation"):
+        read_mask([path], SHAPE)
+
+
+def test_an_nrrd_header_cannot_name_another_file():
+    nrrd.write("m.nhdr", VOXELS, dict(SLICER))
+    with pytest.raises(SonoselectError, match="another file"):
+        read_mask([Path("m.nhdr").rename("m.nrrd")], SHAPE)
 
 
 @pytest.mark.parametrize(
     "header",
-    [{}, SLICER, {"space": "right-anterior-superior", "space directions": np.diag([-1, -1, 1])}],
+    [SLICER, {"space": "right-anterior-superior", "space directions": np.diag([-1, -1, 1])}],
 )
 def test_nrrd_label_map(tmp_path, header):
     nrrd.write(str(path := tmp_path / "m.nrrd"), VOXELS, dict(header))
     assert np.array_equal(read_mask([path], SHAPE), LESION)
+    assert np.array_equal(read_mask([path], SHAPE, mask_orientation="upside-down"), LESION)
 
 
 def segmentation(path, voxels, offset, depth=1, **fields):
@@ -159,15 +249,17 @@ def test_a_cropped_segmentation_goes_back_in_place(tmp_path):
         read_mask([path], (100, 200))
 
 
-def test_layers_of_a_segmentation_are_united(tmp_path):
+def test_layers_of_a_segmentation_are_labels_of_their_own(tmp_path):
     path = segmentation(
         tmp_path / "m.seg.nrrd",
-        np.stack([VOXELS, OTHER.T[..., None].astype(np.uint8)]),
+        np.stack([VOXELS, (ROWS > 8).T[..., None].astype(np.uint8)]),
         (0, 0, 0),
         kinds=["list", "domain", "domain", "domain"],
         space_directions=np.vstack([np.full(3, np.nan), np.eye(3)]),
     )
-    assert np.array_equal(read_mask([path], SHAPE), LESION | OTHER)
+    with pytest.raises(SonoselectError, match="label map"):
+        read_mask([path], SHAPE)
+    assert np.array_equal(read_mask([path], SHAPE, lesion_value=1), LESION)
 
 
 def test_a_segmentation_of_a_loop_is_read_by_frame(tmp_path):
@@ -200,14 +292,6 @@ def test_a_bad_file_is_named(tmp_path, name):
     (path := tmp_path / name).write_text("nothing of the kind")
     with pytest.raises(SonoselectError, match=name):
         read_mask([path], SHAPE)
-
-
-def test_a_bare_contour_means_its_inside():
-    radii = np.hypot(*(np.indices((80, 80)) - 40))
-    disc = radii < 30
-    assert np.array_equal(read_mask([disc & (radii > 27)], disc.shape), disc)
-    holed = disc & (radii > 8)
-    assert np.array_equal(read_mask([holed], disc.shape), holed)
 
 
 def test_reversed_slices_are_turned_back(tmp_path):

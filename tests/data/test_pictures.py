@@ -2,16 +2,18 @@ import struct
 import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+import tifffile
+from drawings import read_mask
 from hypothesis import given, settings
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
 from sonoselect import SonoselectError
-from sonoselect.io.masks import read_mask
 from sonoselect.io.pictures import frame_count, read_picture, to_grey
 
 GREY = np.random.default_rng(0).integers(0, 256, (24, 40), dtype=np.uint8)
@@ -35,7 +37,11 @@ def test_grey_is_the_same_in_every_lossless_form(tmp_path, suffix, mode):
     picture = read_picture(path)
     assert picture.pixels.dtype == np.uint8
     assert np.array_equal(picture.pixels, GREY)
-    assert (picture.spacing_mm, picture.area, frame_count(path)) == (None, None, 1)
+    assert (picture.geometry.spacing_mm, picture.geometry.area, frame_count(path)) == (
+        None,
+        None,
+        1,
+    )
 
 
 @pytest.mark.parametrize("suffix", ["png", "tif"])
@@ -94,7 +100,7 @@ def test_exif_turns_image_and_mask_alike(tmp_path, suffix):
     exif[0x0112] = 6
     Image.fromarray(np.rot90(upright)).save(path := tmp_path / f"a.{suffix}", exif=exif)
     assert np.array_equal(read_picture(path).pixels > 127, upright > 0)
-    assert np.array_equal(read_mask([path], (32, 48)), upright > 0)
+    assert np.array_equal(read_mask([path], (32, 48), masks_as_drawn=True), upright > 0)
 
 
 def chunk(kind, data):
@@ -151,3 +157,34 @@ def test_a_png_needs_no_heavy_library(tmp_path):
         "assert not {'pydicom', 'nibabel', 'nrrd', 'openpyxl', 'pooch', 'cv2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, path], check=True)
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    "stored",
+    [
+        255 - GREY,
+        65535 - GREY.astype("u2") * 257,
+        4095 - GREY.astype("u2") * 16,
+        (1 - GREY / 255).astype("f4"),
+        1 - GREY / 255,
+    ],
+    ids=["8", "16", "12", "float32", "float64"],
+)
+def test_a_tiff_in_which_zero_is_white_is_read_as_shown(stored, order):
+    tifffile.imwrite(path := Path("a.tif"), stored, photometric="miniswhite", byteorder=order)
+    assert np.array_equal(read_picture(path).pixels, GREY)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_two_resolutions_give_the_shape_of_the_pixels(name):
+    Image.fromarray(GREY).save(name, dpi=(254, 127))
+    assert read_picture(Path(name)).geometry.aspect == pytest.approx(2)
+
+
+@pytest.mark.parametrize(("scale", "hot"), [(16, 4096), (16, 65535), (1, 300), (1 / 255, 1.5)])
+def test_a_hot_pixel_is_white_and_changes_no_other(scale, hot):
+    grey = np.tile(GREY, (3, 3))
+    values = grey.astype(type(scale)) * scale
+    values[0, 0], grey[0, 0] = hot, 255
+    assert np.array_equal(read_picture(values).pixels, grey)

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from sonoselect.base.samples import Sample
+from sonoselect.io.shapes import ANNOTATION_SUFFIXES, NAME_PARTS
 
 
 def file_digest(path: Path) -> str:
@@ -67,7 +68,13 @@ def _files(folder: Path) -> list[Path]:
 
 
 def sample_digest(sample: Sample) -> str:
-    """What a sample's scan is made from. Names and labels play no part."""
-    return digest(
-        sample.image, sample.masks, sample.frame, sample.pixel_size_mm, sample.marks, sample.extras
-    )
+    """What a sample's scan is made from. Labels play no part, and an image's name only where an
+    annotation file is searched for it."""
+    stated = sample.reading.stated() if sample.masks else {}
+    if (depth := sample.reading.bit_depth or sample.depth_in_set) is not None:
+        stated["bit_depth"] = depth
+    suffixes = {mask.suffix.lower() for mask in sample.masks if isinstance(mask, Path)}
+    if isinstance(sample.image, Path) and not suffixes.isdisjoint(ANNOTATION_SUFFIXES):
+        stated["image"] = sample.image.absolute().parts[-NAME_PARTS:]
+    parts = sample.image, sample.masks, sample.frame, sample.pixel_size_mm, sample.marks
+    return digest(*parts, sample.extras, *([stated] if stated else []))

@@ -3,24 +3,34 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from sonoselect.base.arrays import Array
 from sonoselect.base.errors import SonoselectError
+from sonoselect.base.reading import Box
+from sonoselect.io.depth import inverted
+from sonoselect.io.stored import Geometry, StoredImage
+
+if TYPE_CHECKING:
+    from tifffile import TiffFile
 
 MAX_PIXELS = 25_000_000
 RASTER_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
 _PLAIN_MODES = ("1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0
+_ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION = 274, 282, 283
 _TOO_LARGE = f"the limit is {MAX_PIXELS:,} pixels. Crop it or scale it down."
 
 
 @contextmanager
-def reading(source: Path | Array) -> Iterator[None]:
+def reading(source: Path | Array | Box) -> Iterator[None]:
     """Put the file's name in front of whatever goes wrong inside."""
-    name = source if isinstance(source, Path) else f"array of shape {source.shape}"
+    name = f"array of shape {source.shape}" if isinstance(source, np.ndarray) else source
     try:
         yield
     except SonoselectError as error:
@@ -53,40 +63,65 @@ def with_channels(array: Array) -> Array:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if array.ndim != 2 and not (array.ndim == 3 and 2 <= array.shape[2] <= 4):
-        raise SonoselectError("give one picture as height x width, or height x width x channels.")
+        raise SonoselectError("give one image as height x width, or height x width x channels.")
     check_size(*array.shape[:2])
     return array
 
 
 def count_pages(path: Path) -> int:
     with _opened(path) as image:
-        return _pages(image)
+        return _pages(image) if isinstance(image, Image.Image) else len(image.pages)
 
 
-def read_raster(path: Path, frame: int | None, *, still_fits_any_frame: bool = False) -> Array:
-    """One page, upright, at its own depth: grey, grey and alpha, RGB or RGBA."""
+def read_raster(
+    path: Path, frame: int | None, *, is_mask: bool = False, palette_numbers: bool = False
+) -> StoredImage:
+    """One page: grey, grey and alpha, RGB or RGBA. A mask of one page fits any frame."""
     with _opened(path) as image:
-        pages = _pages(image)
-        if pages > 1:
-            image.seek(frame_index(frame, pages))
-        elif not still_fits_any_frame:
-            frame_index(frame, 1)
+        pages = _pages(image) if isinstance(image, Image.Image) else len(image.pages)
+        page = 0 if is_mask and pages == 1 else frame_index(frame, pages)
+        if not isinstance(image, Image.Image):
+            return StoredImage(_wide_tiff(image, page))
+        if page:
+            image.seek(page)
         check_size(image.height, image.width)
-        if image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[0].args):
-            return _deep_colour(path, image)
-        image.load()
-        if "exif" in image.info:  # Pillow turns a TIFF upright by itself.
-            ImageOps.exif_transpose(image, in_place=True)
-        if "transparency" in image.info and image.mode in ("P", "L", "RGB"):
-            return np.asarray(image.convert("RGBA"))
-        return np.asarray(image if image.mode in _PLAIN_MODES else image.convert("RGBA"))
+        geometry = Geometry(aspect=_aspect(image))
+        return StoredImage(_values(path, image, palette_numbers), geometry=geometry)
+
+
+def _values(path: Path, image: ImageFile.ImageFile, palette_numbers: bool) -> Array:
+    if image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[0].args):
+        return _deep_colour(path, image)
+    image.load()
+    if "exif" in image.info:  # Pillow turns a TIFF upright by itself.
+        ImageOps.exif_transpose(image, in_place=True)
+    if palette_numbers and image.mode == "P":
+        return np.asarray(image)
+    if "transparency" in image.info and image.mode in ("P", "L", "RGB"):
+        return np.asarray(image.convert("RGBA"))
+    values = np.asarray(image if image.mode in _PLAIN_MODES else image.convert("RGBA"))
+    # Pillow inverts such a TIFF only up to 8 bits.
+    white_is_zero = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO
+    return inverted(values) if white_is_zero and values.itemsize > 1 else values
+
+
+def _aspect(image: Image.Image) -> float:
+    """A pixel's height over its width, from the resolutions that a PNG or a TIFF states."""
+    tags = getattr(image, "tag_v2", {})
+    across, down = float(tags.get(_X_RESOLUTION, 0)), float(tags.get(_Y_RESOLUTION, 0))
+    if image.format == "PNG":
+        across, down = image.info.get("dpi") or image.info.get("aspect") or (1, 1)
+    if not (across > 0 and down > 0) or abs(across / down - 1) < 0.02:
+        return 1
+    is_turned = image.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8)
+    return float(down / across if is_turned else across / down)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+def _opened(path: Path) -> Iterator["ImageFile.ImageFile | TiffFile"]:
     with path.open("rb") as file:
         try:
-            with Image.open(file, formats=_FORMATS) as image:
+            with _open(file) as image:
                 yield image
         except SonoselectError:
             raise
@@ -94,10 +129,34 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
             raise SonoselectError(f"it is too large: {_TOO_LARGE}") from None
         except UnidentifiedImageError:
             raise SonoselectError(
-                "it is not a PNG, JPEG, BMP, TIFF or DICOM picture. Save it as PNG."
+                "it is not a PNG, JPEG, BMP, TIFF or DICOM image. Save it as PNG."
             ) from None
-        except Exception as error:  # Pillow's decoders raise many kinds.
+        except Exception as error:  # The decoders raise many kinds.
             raise SonoselectError(f"it is damaged ({error}). Copy or export it again.") from None
+
+
+def _open(file: BinaryIO) -> "ImageFile.ImageFile | TiffFile":
+    """Pillow knows more of TIFF's compressions, and tifffile more of its number types."""
+    try:
+        return Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        file.seek(0)
+        if file.read(4) not in _TIFF_STARTS:
+            raise
+    from tifffile import TiffFile
+
+    file.seek(0)
+    return TiffFile(file)
+
+
+def _wide_tiff(tiff: "TiffFile", index: int) -> Array:
+    """A page of numbers that Pillow has no mode for, such as NumPy's float64 and int64."""
+    page = tiff.pages[index].aspage()
+    check_size(page.imagelength, page.size // page.imagelength)
+    values = page.asarray()
+    values = with_channels(np.moveaxis(values, 0, -1) if page.axes == "SYX" else values)
+    values = _turned(values, page.tags.valueof(_ORIENTATION, 1))
+    return inverted(values) if page.photometric == _WHITE_IS_ZERO else values
 
 
 def _pages(image: Image.Image) -> int:
@@ -115,6 +174,10 @@ def _deep_colour(path: Path, image: Image.Image) -> Array:
     pixels: Array = pages[0][..., [2, 1, 0, 3][: pages[0].shape[2]]]
     if image.format == "TIFF":  # OpenCV has turned it upright.
         return pixels
-    turn = image.getexif().get(0x0112, 1)
+    return _turned(pixels, image.getexif().get(_ORIENTATION, 1))
+
+
+def _turned(pixels: Array, turn: int) -> Array:
+    """Upright, by EXIF's code of the orientation."""
     pixels = pixels.swapaxes(0, 1) if turn in (5, 6, 7, 8) else pixels
     return pixels[:: -1 if turn in (3, 4, 7, 8) else 1, :: -1 if turn in (2, 3, 6, 7) else 1]

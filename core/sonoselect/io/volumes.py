@@ -1,7 +1,7 @@
-"""NIfTI and NRRD masks, as 3D Slicer and other ITK programs save them for a flat picture.
+"""NIfTI and NRRD masks, as 3D Slicer and other ITK programs save them for a flat image.
 
-ITK lays a picture out in LPS space from the origin, with columns along x and rows along y, and
-stores the column first. So a saved mask is the transpose of its picture.
+ITK lays an image out in LPS space, by default from the origin with columns along x and rows along
+y, and stores the column first. So a saved mask is the transpose of its image.
 """
 
 import math
@@ -14,18 +14,24 @@ import numpy as np
 
 from sonoselect.base.arrays import Array, Floats
 from sonoselect.base.errors import SonoselectError
+from sonoselect.base.reading import Orientation
+from sonoselect.io.orientation import as_stated, by_header, fits_as_stored
 from sonoselect.io.rasters import check_size, frame_index
+from sonoselect.io.stored import Target
 
 VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd")
 MAX_VOXELS = 1_000_000_000
+LAYER_STEP = 100
 _RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 
 
 @dataclass(frozen=True, eq=False)
 class _Volume:
-    """`voxels` is i x j x k. `steps` has a row for each axis; it and `origin` are in LPS.
+    """`voxels` is i x j x k. `steps` has a row for each axis; it and `origin` are in LPS, and
+    are all zero where the header gives none.
 
-    A segmentation that is cropped to its segments has an `offset` into the `whole` picture.
+    A segmentation that is cropped to its segments has an `offset` into the `whole` image.
+    `is_bare_array` marks what a script saved from NumPy with no geometry in mind.
     """
 
     voxels: Array
@@ -33,10 +39,12 @@ class _Volume:
     origin: Floats
     offset: tuple[int, ...] | None = None
     whole: tuple[int, ...] | None = None
+    is_bare_array: bool = False
 
 
-def read_volume(path: Path, shape: tuple[int, int], frame: int | None) -> Array:
-    """One slice, as rows x columns of the picture that it was drawn on."""
+def read_volume(path: Path, target: Target, orientation: Orientation | None) -> Array:
+    """One slice, as rows x columns of the image that it was drawn on."""
+    shape, frame = target.shape, target.frame
     path.stat()
     try:
         volume = _read_nrrd(path) if path.suffix.lower() == ".nrrd" else _read_nifti(path)
@@ -53,7 +61,13 @@ def read_volume(path: Path, shape: tuple[int, int], frame: int | None) -> Array:
     count = volume.voxels.shape[2]
     reverse = _is_reversed(volume.steps[2, 2], volume.origin[2], count)
     slices = volume.voxels[..., ::-1] if reverse else volume.voxels
-    return _upright(slices[..., frame_index(frame, count) if count > 1 else 0], volume)
+    plane = slices[..., frame_index(frame, count) if count > 1 else 0]
+    upright = by_header(plane, volume.steps[:2], volume.origin, target.placement)
+    if upright is not None:
+        return upright
+    if orientation is None and volume.is_bare_array and fits_as_stored(plane, target.pixels):
+        return plane.T
+    return as_stated(plane, orientation)
 
 
 def _check_voxels(sizes: tuple[int, ...]) -> None:
@@ -78,8 +92,10 @@ def _read_nifti(path: Path) -> _Volume:
     _check_voxels(image.shape)
     voxels = _three_axes(np.asarray(image.dataobj))
     if not (image.header["sform_code"] or image.header["qform_code"]):
-        return _Volume(voxels, np.eye(3), np.zeros(3))
-    return _Volume(voxels, image.affine[:3, :3].T * _RAS_TO_LPS, image.affine[:3, 3] * _RAS_TO_LPS)
+        return _Volume(voxels, np.zeros((3, 3)), np.zeros(3))
+    steps, origin = image.affine[:3, :3].T, image.affine[:3, 3]
+    is_bare = np.array_equal(np.sign(steps), np.eye(3)) and not origin.any()
+    return _Volume(voxels, steps * _RAS_TO_LPS, origin * _RAS_TO_LPS, is_bare_array=is_bare)
 
 
 def _read_nrrd(path: Path) -> _Volume:
@@ -87,24 +103,38 @@ def _read_nrrd(path: Path) -> _Volume:
 
     header: Any = nrrd.read_header(str(path))
     _check_voxels(tuple(map(int, header["sizes"])))
+    if {"data file", "datafile"} & set(header):
+        raise SonoselectError("its voxels are in another file. Save it as one .nrrd file.")
     voxels = nrrd.read(str(path))[0]
-    # Segments that overlap are kept in layers.
     layers = [i for i, kind in enumerate(header.get("kinds", ())) if kind in ("list", "vector")]
-    voxels = _three_axes(voxels.max(axis=tuple(layers)))
-    steps, origin = np.eye(3), np.zeros(3)
+    voxels = _three_axes(_flattened(np.moveaxis(voxels, layers[0], 0)) if layers else voxels)
+    steps, origin = np.zeros((3, 3)), np.zeros(3)
     if "space directions" in header:
         given = np.array([row for row in header["space directions"] if np.isfinite(row).all()])
         steps[: len(given), : given.shape[1]] = given
         origin[: given.shape[1]] = header.get("space origin", 0)
     space = header.get("space", "").lower()
-    signs = {"right-anterior-superior": _RAS_TO_LPS, "ras": _RAS_TO_LPS}.get(space, np.ones(3))
+    initials = "".join(word[:1] for word in space.split("-")) if "-" in space else space
+    signs = {"ras": _RAS_TO_LPS, "las": np.array([1.0, -1, 1])}.get(initials, np.ones(3))
     offset = header.get("Segmentation_ReferenceImageExtentOffset")
     start = tuple(map(int, offset.split())) if offset else None
-    return _Volume(voxels, steps * signs, origin * signs, start, _reference_size(header, steps))
+    whole, is_bare = _reference_size(header, steps), not steps.any()
+    return _Volume(voxels, steps * signs, origin * signs, start, whole, is_bare)
+
+
+def _flattened(layers: Array) -> Array:
+    """Overlapping segments lie in layers. Each keeps a value of its own, the smaller on top."""
+    if len(layers) > LAYER_STEP:
+        raise SonoselectError(f"it has {len(layers)} layers. Export the lesion as a label map.")
+    labels = np.zeros(layers.shape[1:], np.uint16)
+    for index in np.argsort([-np.count_nonzero(layer) for layer in layers]):
+        drawn = layers[index] > 0
+        labels[drawn] = layers[index][drawn].astype(np.uint16) + LAYER_STEP * int(index)
+    return labels
 
 
 def _reference_size(header: dict[str, Any], steps: Floats) -> tuple[int, ...] | None:
-    """Slicer notes the picture's geometry as 16 numbers of a matrix and 6 of an extent."""
+    """Slicer notes the image's geometry as 16 numbers of a matrix and 6 of an extent."""
     noted = header.get("Segmentation_ConversionParameters", "")
     found = re.search(r"Reference image geometry\|([^|]+)\|", noted)
     numbers = found[1].strip(";").split(";") if found else []
@@ -136,21 +166,6 @@ def _uncropped(
             )
         plane[top : top + height, left : left + width] = volume.voxels[..., index].T
     return plane
-
-
-def _upright(plane: Array, volume: _Volume) -> Array:
-    """Undo a reorientation, which shows in axes that run backwards from the picture's far edge.
-
-    An axis that runs backwards from anywhere else was inherited from the picture, or was never
-    set, and then the voxels are in the picture's own order.
-    """
-    steps = volume.steps[:2, :2]
-    if abs(steps[0, 1] * steps[1, 0]) > 100 * abs(steps[0, 0] * steps[1, 1]):
-        plane, steps = plane.T, steps[::-1]
-    for axis in (0, 1):
-        if _is_reversed(steps[axis, axis], volume.origin[axis], plane.shape[axis]):
-            plane = np.flip(plane, axis)
-    return plane.T
 
 
 def _is_reversed(step: float, origin: float, count: int) -> bool:
