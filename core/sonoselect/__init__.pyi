@@ -25,6 +25,8 @@ from .base.method import Heatmap as Heatmap
 from .base.method import Selection as Selection
 from .base.method import Selector as Selector
 from .base.preprocessor import Preprocessor as Preprocessor
+from .base.reading import Box as Box
+from .base.reading import Reading as Reading
 from .base.samples import BIRADS as BIRADS
 from .base.samples import LABELS as LABELS
 from .base.samples import Label as Label
@@ -65,6 +67,7 @@ from .evaluation.summary import Summary as Summary
 from .features.cache import cache_folder as cache_folder
 from .features.cache import cache_size as cache_size
 from .features.cache import clear_cache as clear_cache
+from .io.annotations import AnnotationFiles as AnnotationFiles
 from .io.digests import digest as digest
 from .io.masks import MASK_SUFFIXES as MASK_SUFFIXES
 from .io.pictures import PICTURE_SUFFIXES as PICTURE_SUFFIXES

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from sonoselect.base.component import Component
+from sonoselect.base.reading import NOTHING_STATED, Reading
 from sonoselect.base.samples import LeftOut, Note, Problem, Sample
 
 Loaded = Sample | Problem | Note | LeftOut
@@ -34,6 +35,8 @@ class Loader(Component):
     """What `sonoselect data fetch` gets."""
     credit: ClassVar[str] = ""
     """The licence and the paper to cite."""
+    reading: ClassVar[Reading] = NOTHING_STATED
+    """How the set's images and masks are read, unless the user states otherwise."""
 
     @classmethod
     def recognises(cls, path: Path) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from sonoselect.base.arrays import Array, Mask, Pixels
 from sonoselect.base.errors import SonoselectError
+from sonoselect.base.reading import NOTHING_STATED, Box, Reading
 
 Label = Literal["normal", "benign", "malignant"]
 LABELS: tuple[Label, ...] = get_args(Label)
@@ -16,6 +17,7 @@ BIRADS = ("0", "1", "2", "3", "4", "4a", "4b", "4c", "5", "6")
 LAYERS = ("image", "mask", "given_box", "colour", "marks")
 Window = tuple[float, float, float, float]
 WHOLE: Window = (0, 0, 1, 1)
+UNCLEAR_DEPTH = 0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,12 +28,13 @@ class Sample:
     the data does not say. `fold` is the data's own fold. `frame` counts from 1 in a cine loop.
     `marks` is a corrected mask of burnt-in marks. `columns` are further cells of the table,
     `extras` further arrays and numbers such as RF data; neither may state the diagnosis.
-    `origin` is the file and row, for messages. The engine fills in `source`.
+    `origin` is the file and row, for messages. `reading` is what is stated about its files.
+    The engine fills in `source`, and `depth_in_set`: the bit depth that the data set shows.
     """
 
     name: str
     image: Path | Array
-    masks: tuple[Path | Array, ...] = ()
+    masks: tuple[Path | Array | Box, ...] = ()
     label: Label | None = None
     patient: str | None = None
     lesion: str | None = None
@@ -46,6 +49,8 @@ class Sample:
     extras: Mapping[str, Any] = field(default_factory=dict)
     origin: str = ""
     source: str = ""
+    reading: Reading = NOTHING_STATED
+    depth_in_set: int | None = None
 
     @property
     def title(self) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sonoselect.base.errors import PluginError, SonoselectError, blame, some
 from sonoselect.base.samples import BIRADS, LABELS, LeftOut, Note, Problem, Sample
+from sonoselect.cohort.bit_depth import with_depths
 from sonoselect.config.datasets import Dataset
 
 PROBLEMS_SHOWN = 20
@@ -57,6 +58,7 @@ def load_samples(
             findings.problems.append(Problem(place, message))
         if len(samples) + len(findings.problems) == before:
             findings.problems.append(Problem(place, "holds no scans. Check the path."))
+    samples = with_depths([datasets[i].as_stated(s) for i, s in zip(owners, samples, strict=True)])
     samples = _named_apart(samples)
     return _with_marks(samples, marks, findings) if marks else samples, owners
 

@@ -57,7 +57,8 @@ def open_labelled(
         "evaluation.sensitivity": model.facts.sensitivity,
     }
     study = load_data([path], own | settings, registry, jobs)
-    study = replace(study, test=(), segmenter_data=(), plan=model.pipeline.plan)
+    data = tuple(each.with_defaults(model.facts.reading) for each in study.data)
+    study = replace(study, data=data, test=(), segmenter_data=(), plan=model.pipeline.plan)
     cohort, guard = assemble(study), Guard((*inputs, *study.inputs()), overwrite)
     new = with_tables(NewScans(model, list(cohort.samples), cohort.findings, guard), tables)
     batch = replace(model.batch(new.samples, jobs, registry.progress), rows=cohort.used)

@@ -56,5 +56,5 @@ def _write_example(folder: Path, name: str) -> None:
         for sample in phantoms():
             index.writerow([sample.name, sample.patient, sample.label])
             for pixels, end in ((sample.image, "scan"), (sample.masks[0], "outline")):
-                assert not isinstance(pixels, Path)
+                assert not isinstance(pixels, Path | tuple)
                 Image.fromarray(pixels).save(folder / f"{sample.name}.{end}.png")

@@ -10,6 +10,7 @@ from sonoselect.base.samples import Sample
 from sonoselect.base.workers import Jobs
 from sonoselect.cohort.loading import Findings, load_samples
 from sonoselect.config.study import PathLike, load_data
+from sonoselect.io.arguments import reading_from
 from sonoselect.io.guard import Guard
 from sonoselect.io.pictures import frame_count, is_picture
 from sonoselect.pipeline.archive import load
@@ -51,6 +52,7 @@ def open_scans(
             raise SonoselectError(f"{path}: this model reads the lesion's mask. Pass --mask.")
         files = tuple(map(Path, masks))
         samples = [Sample(name=path.stem, image=path, masks=files, pixel_size_mm=pixel_size_mm)]
+        samples = [replace(samples[0], reading=reading_from(settings, "data.0"))]
     elif masks or pixel_size_mm:
         raise SonoselectError(
             "--mask and --pixel-size-mm go with one image; a manifest has columns."

@@ -18,7 +18,7 @@ from sonoselect.config.plan import Plan
 from sonoselect.config.study import PathLike, listed
 from sonoselect.io.contours import polygon
 from sonoselect.io.files import csv_text, file_stems, write_png, write_whole
-from sonoselect.io.pictures import read_picture, to_grey
+from sonoselect.io.pictures import picture_of, to_grey
 from sonoselect.pipeline.model import Model
 from sonoselect.registry.catalogue import Registry, as_registry
 from sonoselect.reporting.pages import render
@@ -92,7 +92,7 @@ def segment(
     )
     for row in sorted(predicted):
         sample, stem, found = new.samples[row], stems[row], predicted[row].unpacked()
-        pixels = read_picture(sample.image, sample.frame).pixels
+        pixels = picture_of(view.sample(row)).pixels
         mask = view.scan(row).moved(found.mask, pixels.shape[:2]) & found.found
         write_png(folder / f"{stem}_mask.png", mask * np.uint8(255))
         shown = sample.image

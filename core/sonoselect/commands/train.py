@@ -11,6 +11,7 @@ import numpy as np
 
 from sonoselect.base.errors import SonoselectError, suggest
 from sonoselect.base.method import FeatureClassifier
+from sonoselect.base.reading import Reading
 from sonoselect.base.samples import LeftOut
 from sonoselect.base.workers import Jobs
 from sonoselect.commands.run_folder import RUNS
@@ -146,6 +147,8 @@ def _facts(
             fingerprints(Batch(batch.store, np.union1d(batch.rows, training.mask_rows)))
         ),
         data=[table_of(dataset.loader) for dataset in study.data],
+        reading=Reading.agreed([dataset.reading for dataset in study.data]),
+        bit_depths=sorted({batch.store.samples[row].depth_in_set or 8 for row in batch.rows}),
     )
 
 

@@ -1,11 +1,13 @@
 """Matching each data path with its loader."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sonoselect.base.errors import SonoselectError, blame
 from sonoselect.base.loader import Loader
+from sonoselect.base.reading import NOTHING_STATED, Reading
+from sonoselect.base.samples import Sample
 from sonoselect.config.schema import Data
 from sonoselect.io.documents import Document, validate
 from sonoselect.registry.catalogue import Registry
@@ -16,11 +18,20 @@ class Dataset:
     loader: Loader
     path: Path | None
     source: str
+    reading: Reading = NOTHING_STATED
 
     def table(self) -> Document:
         path = {} if self.path is None else {"path": str(self.path)}
-        options = self.loader.model_dump(mode="json", exclude_none=True)
+        options = self.loader.model_dump(mode="json", exclude_none=True) | self.reading.stated()
         return path | {"loader": self.loader.name, "source": self.source} | options
+
+    def with_defaults(self, remembered: Reading) -> "Dataset":
+        """With a model's statements wherever the user and the loader make none."""
+        return replace(self, reading=self.reading.over(self.loader.reading).over(remembered))
+
+    def as_stated(self, sample: Sample) -> Sample:
+        """The sample with the user's statements, and the loader's where the user makes none."""
+        return replace(sample, reading=self.reading.over(sample.reading.over(self.loader.reading)))
 
 
 def resolve_data(
@@ -39,7 +50,7 @@ def resolve_data(
         if entry.path and not entry.source:
             taken, longer = {each.source for each in datasets}, f"{entry.path.parent.name}-{source}"
             source = next(n for n in (source, longer, f"{longer}-{index + 1}") if n not in taken)
-        datasets.append(Dataset(loader, entry.path, source))
+        datasets.append(Dataset(loader, entry.path, source, Reading(**entry.stated())))
     return tuple(datasets)
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator
 
 from sonoselect.base.component import Options
+from sonoselect.base.reading import Reading
 from sonoselect.base.samples import LABELS, Label
 
 FORMAT = 1
@@ -70,7 +71,7 @@ class Preprocess(Options):
     """Leave out scans with marks inside the lesion."""
 
 
-class Data(Options):
+class Data(Reading):
     """One data set. Every other key of the table is an option of its loader."""
 
     model_config = ConfigDict(extra="allow")

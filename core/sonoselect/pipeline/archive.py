@@ -178,6 +178,7 @@ def _upgrade_from_1(stored: Document, registry: Registry) -> None:
     no_lesion = "normal" if "normal" in facts["classes"] else None
     stored["task"] = {"classes": facts["classes"], "no_lesion": no_lesion}
     stored["shows_masks"] = facts["reads_masks"]
+    facts["reading"], facts["bit_depths"] = {"keep_specks": True}, [8, 12, 16]
     facts["detector"], facts["detector_features"] = facts["familiarity"], facts["witnesses"]
     for each in facts["distributions"].values():
         each["negative"], each["positive"] = each["benign"], each["malignant"]

@@ -7,6 +7,7 @@ import numpy as np
 from sonoselect.base.extractor import Extractor
 from sonoselect.base.method import Method
 from sonoselect.base.preprocessor import Preprocessor
+from sonoselect.base.reading import Reading
 from sonoselect.base.samples import Sample, Scan
 from sonoselect.base.scans import Scans
 from sonoselect.base.task import Task
@@ -57,4 +58,5 @@ def _as_sample(scan: Scan) -> Sample:
         pixel_size_mm=scan.pixel_size_mm,
         extras=scan.extras,
         columns=scan.columns,
+        reading=Reading(masks_as_drawn=scan.mask is not None),
     )

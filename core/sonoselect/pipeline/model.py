@@ -1,16 +1,18 @@
 """A fitted pipeline with its description, and its answers for new scans."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from sonoselect.base.arrays import Array, Floats, Mask
 from sonoselect.base.errors import SonoselectError
+from sonoselect.base.reading import NOTHING_STATED, Reading
 from sonoselect.base.samples import Sample
 from sonoselect.base.scans import Scans
 from sonoselect.base.workers import Jobs
+from sonoselect.cohort.bit_depth import with_depths
 from sonoselect.features.store import FailedScans, FeatureStore, Progress
 from sonoselect.io.arguments import Picture, samples_from
 from sonoselect.pipeline.batches import Batch
@@ -26,7 +28,8 @@ class Facts(Stored):
 
     The out-of-distribution `detector` reads `detector_features`: extractors, by classifier. `data`
     holds the loader's options for each data set that it was trained on. `fingerprints` are hashes
-    of the images that it has learnt from.
+    of the images that it has learnt from. `reading` is what the user stated about their files, and
+    `bit_depths` are the depths that they showed.
     """
 
     name: str
@@ -39,6 +42,8 @@ class Facts(Stored):
     sensitivity: float = 0.95
     fingerprints: list[str] = []
     data: list[dict[str, Any]] = []
+    reading: Reading = NOTHING_STATED
+    bit_depths: list[int] = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,9 +143,13 @@ class Model:
         pixel_size_mm: float | Sequence[float | None] | None = None,
         columns: Sequence[Mapping[str, str]] | None = None,
         extras: Sequence[Mapping[str, Any]] | None = None,
+        reading: Mapping[str, Any] | None = None,
     ) -> Predictions:
-        """Answer for a list or stack of images, as arrays or files, or for one grey array."""
-        samples = samples_from(images, masks, pixel_size_mm, columns, extras)
+        """Answer for a list or stack of images, as arrays or files, or for one grey array.
+
+        `reading` states how to read them, as in `{"lesion_value": 2}`.
+        """
+        samples = samples_from(images, masks, pixel_size_mm, columns, extras, reading)
         predictions, failures = self.answer(self.batch(samples, use_cache=False))
         if failures:
             raise FailedScans.of(failures)
@@ -153,6 +162,8 @@ class Model:
         on_progress: Progress | None = None,
         use_cache: bool = True,
     ) -> Batch:
+        samples = [replace(s, reading=s.reading.over(self.facts.reading)) for s in samples]
+        samples = with_depths(samples, self.facts.bit_depths, use_cache)
         trained_on = [
             (extractor, names)
             for method in self.pipeline.methods.values()

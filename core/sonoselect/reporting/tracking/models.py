@@ -64,6 +64,8 @@ def _signature(model: Model) -> Any:
         ColSpec("string", "image"),
         ColSpec("string", "mask", required=model.needs_mask),
         ColSpec("double", "pixel_size_mm", required=False),
+        ColSpec("double", "frame", required=False),
+        *(ColSpec("string", name, required=False) for name in ("image_name", "reading")),
         *(ColSpec("string", name) for name in model.columns),
     ]
     outputs = [
@@ -71,7 +73,7 @@ def _signature(model: Model) -> Any:
         *(ColSpec("double", f"p_{label}") for label in model.classes),
         ColSpec("string", "predicted"),
         *(ColSpec("long", name) for name in ("above_threshold", "refer", "far_from_training")),
-        *(ColSpec("double", f"p_malignant_{method}") for method in model.pipeline.points),
+        *(ColSpec("double", f"p_{model.classes[-1]}_{method}") for method in model.pipeline.points),
     ]
     return ModelSignature(Schema([*inputs]), Schema([*outputs]))
 
