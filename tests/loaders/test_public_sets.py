@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pytest
+from drawings import read_mask
 from PIL import Image
 
 from sonoselect import LeftOut, Note, Problem, Sample, SonoselectError
-from sonoselect.io.masks import read_mask
 from sonoselect.io.pictures import read_picture
 from sonoselect_plugins.loaders.breast import TABLE, Breast
 from sonoselect_plugins.loaders.bus_uclm import BusUclm
@@ -142,7 +142,7 @@ def test_real_sets(loader, name, counts):
     for sample in samples[:: len(samples) // 20]:
         shape = read_picture(sample.image).pixels.shape[:2]
         drawn = [np.asarray(Image.open(mask).convert("L")) > 127 for mask in sample.masks]
-        mask = read_mask(sample.masks, shape)
+        mask = read_mask(sample.masks, shape, masks_as_drawn=True)
         assert mask is None if sample.label == "normal" else (mask == np.any(drawn, axis=0)).all()
         with pytest.raises(SonoselectError, match="shades of grey"):
             read_mask([sample.image], shape)

@@ -9,6 +9,7 @@ from sonoselect import (
     Loaded,
     Loader,
     Note,
+    Reading,
     Row,
     Sample,
     is_blank,
@@ -42,6 +43,7 @@ class Breast(Loader):
 
     name = "breast"
     title = "BrEaST"
+    reading = Reading(several_findings="largest")
     credit = "Pawłowska et al., Scientific Data 11:148 (2024). CC BY 4.0."
     downloads = (
         Download(

@@ -7,6 +7,7 @@ from sonoselect import (
     LeftOut,
     Loaded,
     Loader,
+    Reading,
     Row,
     Sample,
     SonoselectError,
@@ -23,6 +24,8 @@ class BusUclm(Loader):
 
     name = "bus-uclm"
     title = "BUS-UCLM"
+    # Benign lesions are green and malignant ones red.
+    reading = Reading(lesion_value=["#00ff00", "#ff0000"], several_findings="largest")
     credit = "Scientific Data, doi 10.1038/s41597-025-04562-3. Its page gives the licence."
 
     @classmethod

@@ -10,6 +10,7 @@ from sonoselect import (
     Loaded,
     Loader,
     Note,
+    Reading,
     Row,
     Sample,
     parse_birads,
@@ -26,6 +27,7 @@ class BusBra(Loader):
 
     name = "busbra"
     title = "BUS-BRA"
+    reading = Reading(several_findings="largest")
     credit = (
         "Gómez-Flores, Gregorio-Calas and Pereira, Medical Physics 51:3110 (2024). "
         "Its LICENSE.txt requires this citation."

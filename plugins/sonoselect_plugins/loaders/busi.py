@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sonoselect import Loaded, Loader, Note, Problem, Sample
+from sonoselect import Loaded, Loader, Note, Problem, Reading, Sample
 from sonoselect_plugins.loaders.class_folders import class_folders, read_class_folders
 from sonoselect_plugins.loaders.layout import entries, find_root, need_root
 
@@ -14,6 +14,7 @@ class Busi(Loader):
 
     name = "busi"
     title = "BUSI"
+    reading = Reading(several_findings="largest")
     credit = "Al-Dhabyani et al., Data in Brief 28:104863 (2020). Ask its makers for the licence."
 
     @classmethod

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from sonoselect import LeftOut, Loaded, Loader, Note, Row, Sample, parse_label, read_table
+from sonoselect import LeftOut, Loaded, Loader, Note, Reading, Row, Sample, parse_label, read_table
 from sonoselect_plugins.loaders.layout import Files, child, each_row, filled, find_root, need_root
 
 TABLE = "DatasetB.xlsx"
@@ -14,6 +14,7 @@ class Udiat(Loader):
 
     name = "udiat"
     title = "UDIAT"
+    reading = Reading(several_findings="largest")
     credit = (
         "Yap et al., IEEE Journal of Biomedical and Health Informatics 22:1218 (2018). "
         "Used under a signed agreement with its makers."
