@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import sonoselect  # Its picture readers are imported on first use.
@@ -24,11 +25,19 @@ def class_folders(root: Path) -> dict[Path, Label]:
 def read_class_folders(root: Path) -> Iterator[Sample | Problem | Note]:
     classes = class_folders(root)
     unused = [entry for entry in entries(root) if entry not in classes]
-    yield from note_unused(root, unused, "they are outside the class folders")
     strays: list[Path] = []
-    for folder, label in classes.items():
-        yield from _read_folder(folder, label, strays, frozenset())
-    yield from note_unused(root, strays, "they are neither pictures nor masks")
+    items = [
+        item
+        for folder, label in classes.items()
+        for item in _read_folder(folder, label, strays, frozenset())
+    ]
+    annotations = sonoselect.AnnotationFiles([*unused, *strays])
+    for index, item in enumerate(items):
+        if isinstance(item, Sample) and isinstance(item.image, Path) and not item.masks:
+            items[index] = replace(item, masks=annotations.of(item.image))
+    yield from note_unused(root, annotations.unused(unused), "they are outside the class folders")
+    yield from items
+    yield from note_unused(root, annotations.unused(strays), "they are neither pictures nor masks")
 
 
 def _read_folder(
