@@ -26,6 +26,7 @@ from sonoselect import (
     some,
 )
 from sonoselect_plugins.loaders import headers
+from sonoselect_plugins.loaders.boxes import BoxColumns, BoxPart
 from sonoselect_plugins.loaders.headers import Column
 from sonoselect_plugins.loaders.layout import Files, each_row, entries, folded, is_file
 
@@ -42,6 +43,8 @@ class Manifest(Loader):
     """Our label for each of your words, as in `{ cancer = "malignant" }`."""
     sheet: str | None = None
     """The sheet of a workbook, where several could be the manifest."""
+    box: dict[BoxPart, str] | None = None
+    """Your header for each part of a box around the lesion, as in `{ xywh = "BBOX" }`."""
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -63,7 +66,8 @@ class Manifest(Loader):
                 f"{table.path.name}: kept from all methods, since they may state the diagnosis, a "
                 f"file or an identity: {', '.join(withheld)}."
             )
-        reader = _RowReader(Files(table.path.absolute().parent), keys, kept, self.labels)
+        boxes = BoxColumns.of(table, self.box)
+        reader = _RowReader(Files(table.path.absolute().parent), keys, kept, self.labels, boxes)
         yield from each_row(table.rows, reader.sample)
         yield from reader.patient_notes(table.path.name)
 
@@ -96,6 +100,7 @@ class _RowReader:
     keys: Mapping[Column, str]
     kept: list[str]
     labels: Mapping[str, Label]
+    boxes: BoxColumns
     spellings: dict[str, list[str]] = field(default_factory=dict)
 
     def sample(self, row: Row) -> Sample:
@@ -111,7 +116,7 @@ class _RowReader:
         return Sample(
             name=image.name if image.suffix[1:].isdigit() else image.stem,
             image=image,
-            masks=self._masks(cell("mask"), image),
+            masks=self._masks(cell("mask"), image) or self.boxes.read(row),
             label=parse_label(row[self.keys.get("label", "")], self.labels),
             patient=self._patient(cell("patient")),
             lesion=_id(cell("lesion")),
