@@ -1,13 +1,13 @@
 """Loaders turn a path into samples."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 from sonoselect.base.component import Component
-from sonoselect.base.samples import LeftOut, Note, Problem, Sample
+from sonoselect.base.samples import LABELS, LeftOut, Note, Problem, Sample
 
 Loaded = Sample | Problem | Note | LeftOut
 
@@ -34,6 +34,21 @@ class Loader(Component):
     """What `sonoselect data fetch` gets."""
     credit: ClassVar[str] = ""
     """The licence and the paper to cite."""
+    _classes: tuple[str, ...] = LABELS
+
+    @property
+    def study_classes(self) -> tuple[str, ...]:
+        """The experiment's `classes`, for `parse_label`."""
+        return self._classes
+
+    def for_classes(self, classes: Sequence[str]) -> Self:
+        loader = self.model_copy()
+        loader._classes = tuple(classes)
+        return loader
+
+    def for_new_scans(self, trained: Sequence[Mapping[str, Any]]) -> Self:
+        """This loader for a saved model, given the options that read its training data."""
+        return self
 
     @classmethod
     def recognises(cls, path: Path) -> bool:

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 
 from sonoselect.base.arrays import Array, Mask, Pixels
 from sonoselect.base.errors import SonoselectError
 
-Label = Literal["normal", "benign", "malignant"]
-LABELS: tuple[Label, ...] = get_args(Label)
+Label = str
+LABELS: tuple[Label, ...] = ("normal", "benign", "malignant")
 BIRADS = ("0", "1", "2", "3", "4", "4a", "4b", "4c", "5", "6")
 LAYERS = ("image", "mask", "given_box", "colour", "marks")
 Window = tuple[float, float, float, float]
@@ -24,8 +24,10 @@ class Sample:
 
     `name` is the image's file stem. `masks` are united into one mask. `patient` is None where
     the data does not say. `fold` is the data's own fold. `frame` counts from 1 in a cine loop.
-    `marks` is a corrected mask of burnt-in marks. `columns` are further cells of the table,
-    `extras` further arrays and numbers such as RF data; neither may state the diagnosis.
+    `marks` is a corrected mask of burnt-in marks. `label` is one of `LABELS` or of the study's own
+    classes. `columns` are the cells that a component may ask for, by `column_key`, and `extras`
+    further arrays and numbers such as RF data. `table_row` is the whole row, with the label in
+    `label_column`; it defines the cohort, and no component sees it.
     `origin` is the file and row, for messages. The engine fills in `source`.
     """
 
@@ -44,6 +46,8 @@ class Sample:
     marks: Path | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     extras: Mapping[str, Any] = field(default_factory=dict)
+    table_row: Mapping[str, str] = field(default_factory=dict)
+    label_column: str = "label"
     origin: str = ""
     source: str = ""
 
@@ -53,9 +57,9 @@ class Sample:
 
     def cell(self, column: str) -> str | None:
         """What a component gets when it names a column; None if the sample has no such column."""
-        if column in ("scanner", "site", "source", "birads"):
-            return getattr(self, column) or ""
-        return self.columns.get(column)
+        if column in ("scanner", "site", "birads"):
+            return getattr(self, column) or self.columns.get(column, "")
+        return self.columns.get(column, self.source if column == "source" else None)
 
     def files(self) -> list[Path]:
         return [each for each in (self.image, *self.masks, self.marks) if isinstance(each, Path)]
@@ -176,10 +180,18 @@ def _resize(pixels: Array, height: int, width: int) -> Array:
 
 @dataclass(frozen=True)
 class Problem:
-    """A fault in the data that stops a run. Loaders yield these and go on, to report them all."""
+    """A fault in the data that stops a run. Loaders yield these and go on, to report them all.
+
+    The experiment can exclude a faulty row if the problem names its `sample`, and gives its
+    `table_row` or says that its image or mask is `missing`. The engine fills in `source`.
+    """
 
     place: str
     message: str
+    sample: str = ""
+    missing: Literal["image", "mask"] | None = None
+    table_row: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    source: str = ""
 
     def __str__(self) -> str:
         return f"{self.place}: {self.message}" if self.place else self.message

@@ -1,36 +1,64 @@
 """Matching each data path with its loader."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from sonoselect.base.errors import SonoselectError, blame
-from sonoselect.base.loader import Loader
-from sonoselect.config.schema import Data
+from sonoselect.base.loader import Loaded, Loader
+from sonoselect.config.schema import Data, Experiment
 from sonoselect.io.documents import Document, validate
+from sonoselect.io.tables import Table
 from sonoselect.registry.catalogue import Registry
+
+
+@runtime_checkable
+class ReadsFrames(Protocol):
+    """A loader that can take its rows from a DataFrame in place of a file."""
+
+    def load_table(self, table: Table) -> Iterable[Loaded]: ...
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """`frame` holds the rows of a DataFrame, which has no path."""
+
     loader: Loader
     path: Path | None
     source: str
+    frame: Table | None = None
+
+    def load(self) -> Iterable[Loaded]:
+        if self.frame and isinstance(self.loader, ReadsFrames):
+            return self.loader.load_table(self.frame)
+        return self.loader.load(self.path or Path())
 
     def table(self) -> Document:
+        """Its table in an experiment file. That of a DataFrame awaits the data of a later call."""
         path = {} if self.path is None else {"path": str(self.path)}
+        loader = {} if self.frame else {"loader": self.loader.name}
         options = self.loader.model_dump(mode="json", exclude_none=True)
-        return path | {"loader": self.loader.name, "source": self.source} | options
+        return path | loader | {"source": self.source} | options
 
 
 def resolve_data(
-    entries: Sequence[Data], key: str, registry: Registry, file: str, folder: Path
+    experiment: Experiment,
+    key: str,
+    frames: Mapping[int, Table],
+    registry: Registry,
+    file: str,
+    folder: Path,
 ) -> tuple[Dataset, ...]:
+    """The data sets under one key. `frames` stand in for the paths of some of its tables."""
     datasets: list[Dataset] = []
+    entries: Sequence[Data] = getattr(experiment, key)
     for index, entry in enumerate(entries):
+        frame = frames.get(index)
         with blame(f"{file}: {key}.{index}"):
-            kind = _loader(entry, registry)
+            kind = _frame_loader(entry, registry) if frame else _loader(entry, registry)
         loader = validate(kind, entry.model_extra or {}, file, f"{key}.{index}", folder)
+        loader = loader.for_classes(experiment.classes)
         if entry.path and any(entry.path == d.path and loader == d.loader for d in datasets):
             raise SonoselectError(
                 f"{file}: {key}.{index}: {entry.path} is listed twice. Remove one."
@@ -39,8 +67,17 @@ def resolve_data(
         if entry.path and not entry.source:
             taken, longer = {each.source for each in datasets}, f"{entry.path.parent.name}-{source}"
             source = next(n for n in (source, longer, f"{longer}-{index + 1}") if n not in taken)
-        datasets.append(Dataset(loader, entry.path, source))
+        elif frame and not entry.source:
+            source = f"{key}-{index + 1}" if entries[1:] else key
+        datasets.append(Dataset(loader, entry.path, source, frame))
     return tuple(datasets)
+
+
+def _frame_loader(entry: Data, registry: Registry) -> type[Loader]:
+    for loader in registry.all(Loader):
+        if issubclass(loader, ReadsFrames) and entry.loader in (None, loader.name):
+            return loader
+    raise SonoselectError("no loader that is chosen here reads a DataFrame. Remove `loader`.")
 
 
 def _loader(entry: Data, registry: Registry) -> type[Loader]:

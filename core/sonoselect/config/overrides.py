@@ -25,9 +25,14 @@ def tables_for(path: str | Path, key: str, document: Document, folder: Path) -> 
     def same(*keys: str) -> list[Document]:
         return [t for t in data_tables(document, *keys) if _path(t, folder) == given.resolve()]
 
-    awaiting = [table for table in data_tables(document, key) if not {"path", "loader"} & {*table}]
-    tables = same(key) or same("data", "test") or awaiting or [{}]
+    tables = same(key) or same("data", "test") or awaiting_tables(key, document)
     return [table | {"path": str(given)} for table in tables]
+
+
+def awaiting_tables(key: str, document: Document) -> list[Document]:
+    """The file's tables that hold options for data to be given later; or else an empty one."""
+    tables = data_tables(document, key)
+    return [table for table in tables if not {"path", "loader"} & {*table}] or [{}]
 
 
 def refuse_lost_options(
@@ -40,7 +45,8 @@ def refuse_lost_options(
     listed = {_path(table, folder) for table in data_tables(own, "data", "test")}
     tables = [*data_tables(own, "data", "test"), *data_tables(final, "data", "test")]
     for index, dataset in enumerate(given):
-        if dataset.path is None or dataset.path.resolve() in listed:
+        path = dataset.frame.path if dataset.frame else dataset.path
+        if path is None or path.resolve() in listed:
             continue
         unsaid = type(dataset.loader).model_fields.keys() - dataset.loader.model_fields_set
         # A mapping could hold for any file; a sheet's name, say, only for one of its kind.
@@ -49,13 +55,13 @@ def refuse_lost_options(
             for table in tables
             for option, value in table.items()
             if option in unsaid and value
-            if isinstance(value, dict) or _path(table, folder).suffix == dataset.path.suffix
+            if isinstance(value, dict) or (dataset.path and _path(table, folder).suffix == path.suffix)
         }
         if lost:
             settings = " ".join(f"--set {key}.{index}.{option}=VALUE" for option in sorted(lost))
             raise SonoselectError(
                 f"{file}: other data is read with `{'` and `'.join(sorted(lost))}`, and nothing "
-                f"says how to read {dataset.path}. Give it a [[{key}]] table in place of --{key}, "
+                f"says how to read {path}. Give it a [[{key}]] table in place of --{key}, "
                 f"or pass {settings}; {{}} is a mapping with nothing in it."
             )
 

@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from sonoselect.base.component import Options
-from sonoselect.base.samples import LABELS, Label
+from sonoselect.base.samples import LABELS
+from sonoselect.config.criteria import Criterion, Exclusion, Limit, Word
+from sonoselect.io.values import plain
 
 FORMAT = 1
 ORACLE, CHANCE_ORACLE, RADIOLOGISTS = "oracle", "chance-oracle", "radiologists"
@@ -88,23 +90,37 @@ class Patients(Options):
 
     one_per_scan: bool = False
     """States that each of your scans without a patient id is of a different patient."""
+    separate_test: bool = False
+    """States that no patient of the external test set is in the training data, where ids are
+    missing or start again."""
+    ids_per_site: bool = False
+    """States that `site` is the hospital, and that one id at two sites is two patients."""
     group_copies: bool = True
-    """Treat near copies (recropped, rescaled, annotated) as one patient. Exact ones always are."""
+    """Treat near duplicates (recropped, rescaled, annotated) as one patient, as exact ones are."""
 
 
 class Protocol(Options):
     """How the data is split."""
 
-    folds: (
-        Annotated[int, Field(ge=2, le=1000)] | Literal["official", "source", "scanner", "site"]
-    ) = 8
-    """A number, the data's own folds, or one fold for each source, scanner or site left out."""
+    folds: Annotated[int, Field(ge=2, le=1000)] | str = Field(8, union_mode="left_to_right")
+    """A number; "official" for the data's own folds; or "source", "scanner", "site" or any other
+    column, for one fold with each of its values left out."""
     repeats: int = Field(1, ge=1, le=100)
     """How often to cross-validate, with new splits and seeds."""
     selector_data: Literal["holdout", "cross-fit"] = "holdout"
     """Halve each training set between classifiers and selectors, or give all of it to both."""
     inner_folds: int = Field(5, ge=2, le=100)
     """Folds within a training set, for cross-fitting, thresholds and sweeps."""
+    test_column: str | None = None
+    """A column of dates or numbers, which splits the data into earlier and later scans."""
+    test_from: Limit | None = None
+    """The first date, year or number of the later scans. They become the external test set."""
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if (self.test_column is None) != (self.test_from is None):
+            raise ValueError("give both `test_column` and `test_from`, or neither")
+        return self
 
 
 class Evaluation(Options):
@@ -123,6 +139,10 @@ class Evaluation(Options):
     test scans in each of eight graded ways."""
     dice_from_box: bool = False
     """Also measure each segmenter's Dice when it is given the box around the reader's contour."""
+    subgroups: list[str] = []
+    """Columns of the data by which results are broken down, such as ["Breast density"]."""
+    characteristics: list[str] = []
+    """Columns of the data for the table of patient characteristics, such as ["Age"]."""
 
 
 class Tracking(Options):
@@ -152,14 +172,21 @@ class Experiment(Options):
     """Names the run folder and the MLflow experiment."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Fixes the splits and all training."""
-    classes: list[Label] = ["benign", "malignant"]
-    """The classes to tell apart. Scans of any other are left out and listed."""
+    classes: list[Word] = ["benign", "malignant"]
+    """The classes to tell apart, in your own words. The last is the positive class. Scans of any
+    other are left out and listed."""
+    no_lesion: Word | None = None
+    """The class whose scans show no lesion, and so have no mask; by default "normal"."""
     data: list[Data] = []
     """The data to cross-validate on."""
     test: list[Data] = []
     """The external test set, predicted by one refit on all of `data`."""
     segmenter_data: list[Data] = []
     """More scans with masks, for segmenters alone. They need no labels."""
+    include: list[Criterion] = []
+    """Inclusion criteria. A scan must meet all of them."""
+    exclude: list[Exclusion] = []
+    """Exclusion criteria. A scan that meets any of them is left out."""
     patients: Patients = Field(default_factory=Patients)
     preprocess: Preprocess = Field(default_factory=Preprocess)
     preprocessors: list[Listed] = []
@@ -188,7 +215,25 @@ class Experiment(Options):
 
     @field_validator("classes")
     @classmethod
-    def _ordered(cls, classes: list[Label]) -> list[Label]:
-        if "malignant" not in classes or len(set(classes)) < 2:
-            raise ValueError('list "malignant" and at least one other class')
-        return [label for label in LABELS if label in classes]
+    def _ordered(cls, classes: list[str]) -> list[str]:
+        words = set(map(plain, classes))
+        if len(words) < 2:
+            raise ValueError('list two or more classes, as in ["benign", "malignant"]')
+        if words <= set(LABELS):
+            return [label for label in LABELS if label in words]
+        if len(words) < len(classes):
+            raise ValueError("a class is listed twice; letter case makes no difference")
+        if not all(name and name.isprintable() and len(name) <= 80 for name in classes):
+            raise ValueError("a class takes from 1 to 80 characters, on one line")
+        return classes
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.no_lesion is not None and self.no_lesion not in self.classes:
+            raise ValueError(f"no_lesion: choose one of `classes`: {', '.join(self.classes)}")
+        if self.test and self.protocol.test_column:
+            raise ValueError(
+                "protocol.test_from: the later scans are the external test set, so there can be "
+                "no other. Remove it, or the test data"
+            )
+        return self

@@ -1,23 +1,30 @@
 """An experiment with its components built and checked, before any slow work."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union, cast
 
 from sonoselect.base.errors import SonoselectError, suggest
 from sonoselect.base.workers import Jobs
 from sonoselect.config.datasets import Dataset, resolve_data
 from sonoselect.config.methods import Builder
-from sonoselect.config.overrides import overridden, refuse_lost_options, tables_for
+from sonoselect.config.overrides import awaiting_tables, overridden, refuse_lost_options, tables_for
 from sonoselect.config.plan import Plan
 from sonoselect.config.schema import Experiment
 from sonoselect.config.sweeps import plan_methods
 from sonoselect.io.documents import Document, read_toml, validate
+from sonoselect.io.frames import frame_table, is_frame
+from sonoselect.io.tables import Table
 from sonoselect.registry.catalogue import Registry, as_registry
 from sonoselect.registry.sources import REGISTRY_FILE
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 PathLike = str | Path
+DataLike: TypeAlias = Union[PathLike, "DataFrame"]
 P = TypeVar("P", bound=PathLike)
 Source = PathLike | Mapping[str, Any]
 DATA_KEYS = ("data", "test", "segmenter_data")
@@ -62,8 +69,8 @@ class Study:
 def load_study(
     experiment: Source,
     *,
-    data: Sequence[PathLike] | PathLike = (),
-    test: Sequence[PathLike] | PathLike = (),
+    data: Sequence[DataLike] | DataLike = (),
+    test: Sequence[DataLike] | DataLike = (),
     settings: Mapping[str, Any] | None = None,
     registry: Registry | PathLike | None = None,
     jobs: Jobs = None,
@@ -71,18 +78,23 @@ def load_study(
     """Read a file, a preset or a dictionary, apply overrides, and validate all of it."""
     registry = as_registry(registry)
     own, file, folder = _read(experiment, registry)
-    given = {key: listed(paths) for key, paths in (("data", data), ("test", test)) if paths}
-    tables = {
-        key: [table for path in paths for table in tables_for(path, key, own, folder)]
-        for key, paths in given.items()
-    }
+    tables: dict[str, list[Document]] = {}
+    frames: dict[str, dict[int, Table]] = {key: {} for key in DATA_KEYS}
+    for key, given in (("data", data), ("test", test)):
+        for each in data_list(given, key):
+            found = tables.setdefault(key, [])
+            if isinstance(each, str | Path):
+                found += tables_for(each, key, own, folder)
+            else:
+                frames[key][len(found)] = frame_table(each)
+                found.append(dict(awaiting_tables(key, own)[0]))
     compute = {"compute": {"scheduler" if isinstance(jobs, str) else "jobs": jobs}}
     document = overridden(own | tables, {**(settings or {}), **({} if jobs is None else compute)})
     parsed = validate(Experiment, document, file, folder=folder)
     datasets = {
-        key: resolve_data(getattr(parsed, key), key, registry, file, folder) for key in DATA_KEYS
+        key: resolve_data(parsed, key, frames[key], registry, file, folder) for key in DATA_KEYS
     }
-    for key in given:
+    for key in tables:
         refuse_lost_options(datasets[key], key, own, document, file, folder)
     builder = Builder(parsed, registry, file, folder)
     plan = plan_methods(document, builder)
@@ -94,14 +106,29 @@ def listed(values: Sequence[P] | P) -> list[P]:
     return cast(list[P], [values] if isinstance(values, str | Path) else list(values))
 
 
+def data_list(given: object, argument: str) -> list[DataLike]:
+    """A caller's path or DataFrame, or several, as a list."""
+    if given is None or isinstance(given, list | tuple | Iterator):
+        return [each for part in given or () for each in data_list(part, argument)]
+    if isinstance(given, str | os.PathLike):
+        return [os.fspath(given)] if given else []
+    if is_frame(given):
+        return [given]
+    raise SonoselectError(
+        f"`{argument}` cannot be of type {type(given).__name__}. Give a path, a list of paths, or "
+        "a pandas DataFrame with the columns image, mask, label and patient."
+    )
+
+
 def load_data(
-    paths: Sequence[PathLike],
+    paths: Sequence[DataLike],
     settings: Mapping[str, Any] | None,
     registry: Registry | PathLike | None,
     jobs: Jobs,
 ) -> Study:
     """A study of these data paths, or that of an experiment file, for its column names."""
-    is_file = len(paths) == 1 and Path(paths[0]).suffix.lower() == ".toml"
+    paths = data_list(paths, "paths")
+    is_file = len(paths) == 1 and isinstance(paths[0], str) and paths[0].lower().endswith(".toml")
     source: Source = paths[0] if is_file else {}
     study = load_study(
         source, data=() if is_file else paths, settings=settings, registry=registry, jobs=jobs
@@ -122,6 +149,11 @@ def preset_text(name: str, registry: Registry | PathLike | None = None) -> str:
 def _read(experiment: Source, registry: Registry) -> tuple[Document, str, Path]:
     if isinstance(experiment, Mapping):
         return dict(experiment), "experiment", Path.cwd()
+    if not isinstance(experiment, str | os.PathLike):
+        raise SonoselectError(
+            f"the experiment cannot be of type {type(experiment).__name__}. Give a file, a "
+            'preset\'s name or a dictionary, and the data after it, as in run("quick", data=table).'
+        )
     path = Path(experiment)
     if path.is_file():
         if (beside := path.parent / REGISTRY_FILE).is_file():

@@ -1,23 +1,26 @@
-"""CSV, TSV and xlsx tables as people save them. Every cell stays text."""
+"""Text tables and workbooks as people save them. Every cell stays text."""
 
 import csv
 import io
 import re
 import unicodedata
 from collections.abc import Container, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from sonoselect.base.errors import SonoselectError
-from sonoselect.io.sheets import Line, read_sheets
+from sonoselect.base.arrays import Array
+from sonoselect.base.errors import SonoselectError, some
+from sonoselect.io.sheet_markup import column_letters
+from sonoselect.io.sheets import WORKBOOK_SUFFIXES, DateText, Line, read_sheets
+from sonoselect.io.values import UNSAVED
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
 MAX_ROWS = 200_000
 MAX_BYTES = 100_000_000
 _HEADER_WITHIN = 50
 _SEPARATORS = ",;\t|"
-_RESAVE = "Save it as UTF-8 CSV or as xlsx."
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # What spreadsheets write, the surest first.
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"))
 
 
@@ -26,19 +29,37 @@ class Row:
     """`cells` are keyed by `column_key`. `place` is the file and line, for messages.
 
     `fault` says why the cells of a ragged row cannot be trusted. Reading one raises it, so a
-    loader can report the row and go on.
+    loader can report the row and go on. In a workbook, `letters` name the columns, and `dates`
+    are the keys of cells stored as dates. `arrays` are the pictures in a DataFrame's cells.
     """
 
     line: int
     place: str
     cells: Mapping[str, str]
     fault: str | None = None
+    letters: Mapping[str, str] = field(default_factory=dict)
+    dates: Container[str] = ()
+    arrays: Mapping[str, Array] = field(default_factory=dict)
 
     def __getitem__(self, key: str) -> str:
         """The cell, or "" if the table has no such column."""
         if self.fault:
             raise SonoselectError(self.fault)
+        if self.cells.get(key) == UNSAVED:
+            unsaved = [self.address(each) for each in self.cells if self.cells[each] == UNSAVED]
+            raise SonoselectError(_unsaved(unsaved))
         return self.cells.get(key, "")
+
+    def address(self, key: str) -> str:
+        """A cell's name in a workbook, such as D3; "" in a text file."""
+        return f"{self.letters[key]}{self.line}" if key in self.letters else ""
+
+
+def _unsaved(addresses: list[str]) -> str:
+    return (
+        f"the formulas in {some(addresses, 10)} have no saved values. Open the workbook in a "
+        "spreadsheet program and save it, or write values in place of the formulas."
+    )
 
 
 @dataclass(frozen=True)
@@ -73,14 +94,14 @@ def column_key(header: str) -> str:
 
 def read_table(path: Path, *, expect: Container[str] = (), sheet: str | None = None) -> Table:
     """Read a table. The keys in `expect` tell its header from titles, and its sheet from others."""
-    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
     try:
         if path.stat().st_size > MAX_BYTES:
             raise SonoselectError(
                 f"{path}: a table may have {MAX_BYTES // 10**6} MB and {MAX_ROWS:,} rows. Split it."
             )
         if sheet is not None and not is_workbook:
-            raise SonoselectError(f"{path}: only an xlsx file has sheets. Remove `sheet`.")
+            raise SonoselectError(f"{path}: only a workbook has sheets. Remove `sheet`.")
         lines = _sheet_lines(path, sheet, expect) if is_workbook else _text_lines(path, expect)
     except OSError as error:
         raise SonoselectError(f"{path}: {error.strerror}. Check the path.") from None
@@ -117,12 +138,17 @@ def _sheet_lines(path: Path, sheet: str | None, expect: Container[str]) -> list[
 
 
 def _text_lines(path: Path, expect: Container[str]) -> list[Line]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise SonoselectError(f"{path}: it is not UTF-8 text. {_RESAVE}") from None
+    from charset_normalizer import from_bytes
+
+    # No reading is ruled out for looking odd, since a table is not prose.
+    readings = from_bytes(
+        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False
+    )
+    text = str(min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default="\0"))
     if "\0" in text:
-        raise SonoselectError(f"{path}: it is not UTF-8 text. {_RESAVE}")
+        raise SonoselectError(
+            f"{path}: it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8 CSV or as xlsx."
+        )
 
     def fit(separator: str) -> tuple[int, int]:
         head = _split(path, text[:100_000], separator)
@@ -147,7 +173,7 @@ def _check_quotes(path: Path, lines: list[Line], separator: str) -> None:
 
 
 def _split(path: Path, text: str, separator: str) -> Iterator[Line]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
     number = 1
     try:
         for cells in reader:
@@ -164,8 +190,11 @@ def _table(path: Path, header: Line, body: list[Line], is_workbook: bool) -> Tab
     unit = "row" if is_workbook else "line"
     names = [_tidy(cell) for cell in header[1]]
     keys = [column_key(name) for name in names]
-    _check_distinct(f"{path}, {unit} {header[0]}", names, keys)
+    if unsaved := [f"{column_letters(i)}{header[0]}" for i, n in enumerate(names) if n == UNSAVED]:
+        raise SonoselectError(f"{path}: {_unsaved(unsaved)}")
+    check_distinct(f"{path}, {unit} {header[0]}", names, keys)
     named = {index: key for index, key in enumerate(keys) if key}
+    letters = {key: column_letters(index) for index, key in named.items() if is_workbook}
     # A separator may end the header alone, or every row but the header.
     widths = {len(cells) for _, cells in body}
     even = len(widths) == 1 and min(widths) > max(named, default=0)
@@ -184,12 +213,13 @@ def _table(path: Path, header: Line, body: list[Line], is_workbook: bool) -> Tab
             unnamed |= {i + 1 for i, cell in enumerate(cells) if cell and i not in named}
         by_key = {key: cells[i] if i < len(cells) else "" for i, key in named.items()}
         if fault or any(by_key.values()):
-            rows.append(Row(number, f"{path}, {unit} {number}", by_key, fault))
+            dates = [named.get(i) for i, cell in enumerate(raw) if isinstance(cell, DateText)]
+            rows.append(Row(number, f"{path}, {unit} {number}", by_key, fault, letters, dates))
     headers = {key: names[index] for index, key in named.items()}
     return Table(path, headers, tuple(rows), tuple(sorted(unnamed)))
 
 
-def _check_distinct(place: str, names: list[str], keys: list[str]) -> None:
+def check_distinct(place: str, names: list[str], keys: list[str]) -> None:
     first: dict[str, int] = {}
     for index, key in enumerate(keys):
         if key and first.setdefault(key, index) != index:
