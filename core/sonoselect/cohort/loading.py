@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sonoselect.base.errors import PluginError, SonoselectError, blame, some
-from sonoselect.base.samples import BIRADS, LABELS, LeftOut, Note, Problem, Sample
+from sonoselect.base.samples import BIRADS, LeftOut, Note, Problem, Sample
 from sonoselect.config.datasets import Dataset
 
 PROBLEMS_SHOWN = 20
@@ -35,12 +35,12 @@ def load_samples(
     owners: list[int] = []
     for index, dataset in enumerate(datasets):
         place = str(dataset.path or dataset.source)
-        before = len(samples) + len(findings.problems)
+        before = len(samples) + len(findings.problems) + len(findings.left_out)
         try:
             with blame(f'loader "{dataset.loader.name}"'):
-                for item in dataset.loader.load(dataset.path or Path()):
+                for item in dataset.load():
                     if isinstance(item, Problem):
-                        findings.problems.append(item)
+                        findings.problems.append(replace(item, source=dataset.source))
                     elif isinstance(item, Note):
                         findings.notes.append(item.message)
                     elif isinstance(item, LeftOut):
@@ -53,9 +53,8 @@ def load_samples(
         except PluginError:
             raise
         except SonoselectError as error:
-            message = str(error.__cause__).removeprefix(f"{place}: ")
-            findings.problems.append(Problem(place, message))
-        if len(samples) + len(findings.problems) == before:
+            findings.problems.append(Problem(dataset.source, str(error.__cause__)))
+        if len(samples) + len(findings.problems) + len(findings.left_out) == before:
             findings.problems.append(Problem(place, "holds no scans. Check the path."))
     samples = _named_apart(samples)
     return _with_marks(samples, marks, findings) if marks else samples, owners
@@ -64,18 +63,17 @@ def load_samples(
 def checked_sample(item: object) -> Sample:
     if not isinstance(item, Sample):
         raise PluginError(f"gave {item!r:.60}. Yield sonoselect.Sample objects.")
-    for name, value, known in (("label", item.label, LABELS), ("birads", item.birads, BIRADS)):
-        if value is not None and value not in known:
-            raise PluginError(
-                f'sample "{item.name}": {name} is {value!r}. Give one of {", ".join(known)} as '
-                f"text, or None; sonoselect.parse_{name} reads other spellings."
-            )
+    if item.birads is not None and item.birads not in BIRADS:
+        raise PluginError(
+            f'sample "{item.name}": birads is {item.birads!r}. Give one of {", ".join(BIRADS)} as '
+            "text, or None; sonoselect.parse_birads reads other spellings."
+        )
     if not isinstance(item.masks, tuple | list):
         raise PluginError(f'sample "{item.name}": give `masks` as a tuple, such as (mask,).')
     for file in (item.image, *item.masks):
         if isinstance(file, str) or (isinstance(file, Path) and not file.is_file()):
             raise PluginError(f'sample "{item.name}": {file!r} is not the Path of a file.')
-    texts = ("name", "patient", "lesion", "scanner", "site", "fold")
+    texts = ("name", "label", "patient", "lesion", "scanner", "site", "fold")
     if odd := [name for name in texts if not isinstance(getattr(item, name), str | None)]:
         raise PluginError(f'sample "{item.name}": give `{odd[0]}` as text.')
     return item

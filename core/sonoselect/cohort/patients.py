@@ -1,6 +1,8 @@
-"""Which samples are one patient: by their ids, and by being copies of one picture."""
+"""Which samples are one patient: by their ids, and by being duplicates of one image."""
 
 import itertools
+import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -21,9 +23,15 @@ def sets_by(keys: Iterable[Hashable | None]) -> list[list[int]]:
     return list(rows.values())
 
 
-def squeezed(name: str) -> str:
-    """A name as it is compared: without case or spaces."""
-    return "".join(name.casefold().split())
+def id_parts(name: str) -> tuple[str, ...]:
+    """An id's letters and numbers, without case or punctuation: P-007 is P007, but 1-11 not 11-1."""
+    text = unicodedata.normalize("NFKC", name).casefold()
+    text = re.sub(r"(?<!\d)[\W_]+|[\W_]+(?!\d)|\s+", "", text)
+    return tuple(re.findall(r"\d+|[^\W\d_]+", text)) or (name,)
+
+
+def _unpadded(parts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(part.lstrip("0") if part.isdecimal() else part for part in parts)
 
 
 def chained(sets: Iterable[Sequence[int]]) -> Iterator[Link]:
@@ -32,40 +40,50 @@ def chained(sets: Iterable[Sequence[int]]) -> Iterator[Link]:
 
 
 def same_patient(
-    samples: Sequence[Sample], titles: Sequence[str | None], owners: Sequence[int]
+    samples: Sequence[Sample], scopes: Sequence[Hashable], owners: Sequence[int]
 ) -> Iterator[Link]:
-    """Links between samples with one id, within a public set or across all of a user's data.
+    """Links between samples of one scope that have one id. `owners` number the data sets.
 
-    Sites tell two patients apart only between data sets, and where all with that id name a site.
+    Between data sets, which other people or programs may have written, neither leading zeros nor
+    the marks between digits count.
     """
-    for rows in sets_by(_ids(samples, titles)):
-        sites = [squeezed(samples[row].site or "") for row in rows]
-        parts = (
-            [*sets_by(sites), *sets_by(owners[row] for row in rows)]
-            if all(sites)
-            else [range(len(rows))]
-        )
-        yield from chained([rows[index] for index in indices] for indices in parts)
+    ids = _ids(samples, scopes)
+    yield from chained(sets_by(ids))
+    unpadded = (key and (key[0], _unpadded(key[1])) for key in ids)
+    unbroken = (key and (key[0], "".join(key[1])) for key in ids)
+    for rows in (*sets_by(unpadded), *sets_by(unbroken)):
+        if len({owners[row] for row in rows}) > 1:
+            yield from itertools.pairwise(rows)
+
+
+def site_scopes(samples: Sequence[Sample], titles: Sequence[str | None]) -> list[Hashable]:
+    """Each sample's site, where all samples with its id name one."""
+    sites = ["".join((sample.site or "").casefold().split()) for sample in samples]
+    ids = [key and (key[0], _unpadded(key[1])) for key in _ids(samples, titles)]
+    unsure = {key for key, site in zip(ids, sites, strict=True) if not site}
+    return ["" if key in unsure else site for key, site in zip(ids, sites, strict=True)]
 
 
 def doubtful_ids(
-    samples: Sequence[Sample], titles: Sequence[str | None], owners: Sequence[int]
+    samples: Sequence[Sample], titles: Sequence[str | None], patients: Ints
 ) -> Iterator[str]:
     """Notes on ids that may stand for more patients, or fewer, than they are taken for."""
-    ids = _ids(samples, titles)
-    in_table = sets_by(key and (key, owner) for key, owner in zip(ids, owners, strict=True))
+    members = [[samples[row] for row in rows] for rows in sets_by(patients.tolist())]
     if roaming := [
-        str(samples[rows[0]].patient)
-        for rows in in_table
-        if len({squeezed(samples[row].site or "") for row in rows} - {""}) > 1
+        str(scans[0].patient)
+        for scans in members
+        if len({(scan.site or "").casefold() for scan in scans} - {""}) > 1
     ]:
         yield (
-            f"These ids occur at several sites in one table, and each is taken for one patient: "
-            f"{some(roaming)}. If they are different people, put the site into the id."
+            f"These ids occur at several sites, and each is taken for one patient: {some(roaming)}. "
+            "If each hospital has ids of its own, say so with --set patients.ids_per_site=true."
         )
-    numbers = sets_by((k[0], k[1].lstrip("0")) if k and k[1].isdigit() else None for k in ids)
-    spellings = [dict.fromkeys(str(samples[row].patient) for row in rows) for rows in numbers]
-    if padded := [" and ".join(names) for names in spellings if len(names) > 1]:
+    spellings = (dict.fromkeys(str(scan.patient) for scan in scans) for scans in members)
+    if joined := [" = ".join(names) for names in spellings if len(names) > 1]:
+        yield f"These ids are taken for one patient: {some(joined)}."
+    numbers = sets_by(key and (key[0], _unpadded(key[1])) for key in _ids(samples, titles))
+    apart = ({patients[row]: str(samples[row].patient) for row in rows} for rows in numbers)
+    if padded := [" and ".join(each.values()) for each in apart if len({*each.values()}) > 1]:
         yield (
             f"These are taken for different patients: {some(padded)}. "
             "If a spreadsheet dropped the zeros, put them back."
@@ -73,11 +91,11 @@ def doubtful_ids(
 
 
 def _ids(
-    samples: Sequence[Sample], titles: Sequence[str | None]
-) -> list[tuple[str | None, str] | None]:
+    samples: Sequence[Sample], scopes: Sequence[Hashable]
+) -> list[tuple[Hashable, tuple[str, ...]] | None]:
     return [
-        None if sample.patient is None else (title, squeezed(sample.patient))
-        for sample, title in zip(samples, titles, strict=True)
+        None if sample.patient is None else (scope, id_parts(sample.patient))
+        for sample, scope in zip(samples, scopes, strict=True)
     ]
 
 

@@ -1,4 +1,4 @@
-"""The scans that a saved model is applied to: a data set, a manifest, one image or a cine loop."""
+"""The scans that a saved model is applied to: a data set, a table, a folder, one image or a cine loop."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,10 @@ from typing import Any
 from sonoselect.base.errors import SonoselectError
 from sonoselect.base.samples import Sample
 from sonoselect.base.workers import Jobs
+from sonoselect.cohort.columns import with_only
 from sonoselect.cohort.loading import Findings, load_samples
-from sonoselect.config.study import PathLike, load_data
+from sonoselect.config.datasets import Dataset
+from sonoselect.config.study import DataLike, PathLike, data_list, load_data
 from sonoselect.io.guard import Guard
 from sonoselect.io.pictures import frame_count, is_picture
 from sonoselect.pipeline.archive import load
@@ -29,7 +31,7 @@ class NewScans:
 
 def open_scans(
     model: Model | PathLike,
-    path: PathLike,
+    path: DataLike,
     masks: Sequence[PathLike],
     pixel_size_mm: float | None,
     settings: Mapping[str, Any] | None,
@@ -42,26 +44,34 @@ def open_scans(
             f"cannot set {fixed[0]}: a trained model is fixed, and only `data.0.…` reaches the "
             "loader. Train again with that setting."
         )
-    if absent := [each for each in (path, *masks) if not Path(each).exists()]:
+    given = data_list(path, "path")
+    files = [Path(each) for each in given if isinstance(each, str)]
+    if absent := [each for each in (*files, *masks) if not Path(each).exists()]:
         raise SonoselectError(f"{absent[0]}: no such file or folder. Check the path.")
     inputs, findings = [] if isinstance(model, Model) else [Path(model)], Findings()
     model = model if isinstance(model, Model) else load(model, registry)
-    if (path := Path(path)).is_file() and is_picture(path):
+    if len(given) == len(files) == 1 and (image := files[0]).is_file() and is_picture(image):
         if model.needs_mask and not masks:
-            raise SonoselectError(f"{path}: this model reads the lesion's mask. Pass --mask.")
-        files = tuple(map(Path, masks))
-        samples = [Sample(name=path.stem, image=path, masks=files, pixel_size_mm=pixel_size_mm)]
+            raise SonoselectError(f"{image}: this model reads the lesion's mask. Pass --mask.")
+        drawn = tuple(map(Path, masks))
+        samples = [Sample(name=image.stem, image=image, masks=drawn, pixel_size_mm=pixel_size_mm)]
     elif masks or pixel_size_mm:
         raise SonoselectError(
             "--mask and --pixel-size-mm go with one image; a manifest has columns."
         )
     else:
-        study = load_data([path], settings, registry, jobs)
+        study = load_data(given, {**(settings or {}), "classes": [*model.classes]}, registry, jobs)
         inputs += study.inputs()
-        samples, _ = load_samples(study.data, findings)
+        samples, _ = load_samples([_as_trained(each, model) for each in study.data], findings)
+        samples = [with_only(sample, model.columns) for sample in samples]
     guard = Guard(tuple(inputs), overwrite).reading(samples)
     frames = [frame for sample in samples for frame in _frames(sample, model)]
     return NewScans(model, frames, findings, guard)
+
+
+def _as_trained(dataset: Dataset, model: Model) -> Dataset:
+    trained = [each for each in model.facts.data if each["use"] == dataset.loader.name]
+    return replace(dataset, loader=dataset.loader.for_new_scans(trained))
 
 
 def _frames(sample: Sample, model: Model) -> list[Sample]:

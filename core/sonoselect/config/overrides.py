@@ -55,7 +55,8 @@ def refuse_lost_options(
             for table in tables
             for option, value in table.items()
             if option in unsaid and value
-            if isinstance(value, dict) or (dataset.path and _path(table, folder).suffix == path.suffix)
+            if isinstance(value, dict)
+            or (dataset.path and _path(table, folder).suffix == path.suffix)
         }
         if lost:
             settings = " ".join(f"--set {key}.{index}.{option}=VALUE" for option in sorted(lost))

@@ -6,6 +6,8 @@ from platform import python_version
 from uuid import uuid4
 
 from sonoselect.base.extractor import Extractor
+from sonoselect.base.samples import Sample
+from sonoselect.cohort.columns import lookup
 from sonoselect.cohort.shortcuts import find_shortcuts, screening_extractors
 from sonoselect.config.plan import Plan, Variant, table_of
 from sonoselect.config.study import Study
@@ -13,6 +15,7 @@ from sonoselect.evaluation.preparation import Setup
 from sonoselect.evaluation.record import MethodRecord, Record, SampleRecord
 from sonoselect.io.digests import digest
 from sonoselect.io.documents import Document, flatten
+from sonoselect.io.tables import column_key
 from sonoselect.registry.code import options_digest
 from sonoselect.registry.sources import PACKAGE
 
@@ -36,6 +39,7 @@ def start_record(study: Study, setup: Setup) -> Record:
             scanner=sample.scanner,
             content=f"{int(cohort.facts['picture'][row]):x}-{int(cohort.facts['mask'][row]):x}",
             test=bool(cohort.is_test[row]),
+            columns={header: cells[row] for header, cells in cohort.reported.items()},
             marks=tuple(kind for kind in cohort.mark_kinds if cohort.facts[kind][row]),
         )
         for row in cohort.used
@@ -44,7 +48,11 @@ def start_record(study: Study, setup: Setup) -> Record:
     code = [options_digest(component) for component in components]
     files = [each.files() for each in components if isinstance(each, Extractor)]
     inputs = [
-        (cohort.store.ids[row], (sample := cohort.samples[row]).fold, sample.site, sample.columns)
+        (
+            cohort.store.ids[row],
+            _fold_cells(study, cohort.samples[row]),
+            cohort.store.samples[row].columns,
+        )
         for row in (*cohort.used, *cohort.for_segmenters)
     ]
     versions, resolved = _versions(study, set(map(type, components))), study.resolved()
@@ -74,6 +82,14 @@ def start_record(study: Study, setup: Setup) -> Record:
         methods=_methods(plan),
         segmenters=list(map(_method, plan.segmenters)),
         samples=samples,
+    )
+
+
+def _fold_cells(study: Study, sample: Sample) -> tuple[str | None, ...]:
+    return (
+        sample.fold,
+        sample.site,
+        lookup(sample, column_key(str(study.experiment.protocol.folds))),
     )
 
 

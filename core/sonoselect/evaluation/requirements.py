@@ -90,9 +90,9 @@ def _require_fair_annotations(cohort: Cohort) -> None:
 
 def _require_columns(variant: Variant, cohort: Cohort) -> None:
     for column in variant.columns():
-        for sample in (cohort.store.samples[row] for row in cohort.used):
-            if sample.cell(column) is None:
+        for row in cohort.used:
+            if cohort.store.samples[row].cell(column) is None:
+                sample = cohort.samples[row]
                 raise SonoselectError(
-                    f'{sample.source} has no column "{column}" that may be a feature; those that '
-                    f"state the diagnosis never are. {suggest(column, sample.columns)}"
+                    f'{sample.source} has no column "{column}". {suggest(column, sample.columns)}'
                 )

@@ -7,11 +7,15 @@ from typing import Literal
 import numpy as np
 
 from sonoselect.base.arrays import Ints
-from sonoselect.base.errors import SonoselectError, some
+from sonoselect.base.errors import SonoselectError, blame, some
 from sonoselect.base.partition import partition
 from sonoselect.cohort.assembly import Cohort
-from sonoselect.cohort.patients import sets_by, squeezed
+from sonoselect.cohort.columns import column_cells, identifies
+from sonoselect.cohort.patients import sets_by
 from sonoselect.config.schema import Protocol
+
+FEWEST_PATIENTS = 5
+MOST_FOLDS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,33 +73,49 @@ def _drawn_folds(cohort: Cohort, count: int, seed: int) -> list[str]:
         raise SonoselectError(
             f"protocol.folds: {patients} patients cannot fill {count} folds. Use fewer folds."
         )
+    _require_patients(cohort, count)
     return [str(k + 1) for k in partition(cohort.groups[rows], cohort.strata[rows], count, seed)]
 
 
+def _require_patients(cohort: Cohort, folds: int) -> None:
+    rows, needed = cohort.training, min(folds, FEWEST_PATIENTS)
+    for index, name in enumerate(cohort.task.classes):
+        if (found := len(set(cohort.groups[rows[cohort.labels[rows] == index]]))) < needed:
+            fewer = f"use {found} folds, " if found > 1 else ""
+            raise SonoselectError(
+                f'protocol.folds: the class "{name}" has too few patients: {found}, where {folds} '
+                f"folds need {needed}. Add patients, {fewer}or group the class with another."
+            )
+
+
 def _given_folds(cohort: Cohort, kind: str) -> list[str]:
-    column = "fold" if kind == "official" else kind
+    column, setting = "fold" if kind == "official" else kind, f'protocol.folds = "{kind}"'
     samples = [cohort.samples[row] for row in cohort.training]
-    if lacking := [sample.name for sample in samples if getattr(sample, column) is None]:
+    is_ours = column in ("fold", "scanner", "site")
+    with blame(setting):
+        is_absent = is_ours and not any(s.cell(column) or getattr(s, column) for s in samples)
+        folds = [""] * len(samples) if is_absent else column_cells(samples, column)
+    if lacking := [sample.name for sample, fold in zip(samples, folds, strict=True) if not fold]:
         raise SonoselectError(
-            f'protocol.folds = "{kind}", but {len(lacking)} scans have no {column} '
-            f"({some(lacking)}). Add a `{column}` column, or give a number of folds."
+            f"{setting}, but {len(lacking)} scans have no {column} ({some(lacking)}). Fill in the "
+            f"column `{column}`, leave them out with [[exclude]], or give a number of folds."
         )
-    names, spellings = [str(getattr(sample, column)) for sample in samples], dict[str, str]()
-    for name in sorted(set(names)):
-        spellings.setdefault(squeezed(name), name)
-    folds = [spellings[squeezed(name)] for name in names]
     if kind == "official":
         _keep_patients_whole(cohort, folds)
-    if len(set(folds)) < 2:
-        raise SonoselectError(
-            f'protocol.folds = "{kind}", but all scans have the {column} "{folds[0]}". Give a '
-            "number of folds."
-        )
+    if not 2 <= (count := len(set(folds))) <= MOST_FOLDS:
+        found = f"it has {count} values, and the limit is {MOST_FOLDS}"
+        if count == 1:
+            found = f'all scans have the {column} "{folds[0]}"'
+        raise SonoselectError(f"{setting}, but {found}. Give a number of folds.")
+    if not is_ours and identifies(samples, cohort.groups[cohort.training].tolist(), column):
+        # The names of folds go into the results.
+        numbers = {name: str(number) for number, name in enumerate(dict.fromkeys(folds), 1)}
+        return [numbers[name] for name in folds]
     return folds
 
 
 def _keep_patients_whole(cohort: Cohort, folds: list[str]) -> None:
-    """Refuse folds that split a patient, and bring copies of a picture into one fold."""
+    """Refuse folds that split a patient, and bring duplicates of an image into one fold."""
     rows = cohort.training
 
     def split_up(keys: Ints) -> Iterator[list[int]]:
@@ -119,6 +139,6 @@ def _keep_patients_whole(cohort: Cohort, folds: list[str]) -> None:
             folds[i] = home
     if moved:
         cohort.findings.notes.append(
-            f"{len(moved)} scans were moved from the data's own fold to that of a copy of their "
-            f"patient's picture: {some(sorted(moved))}."
+            f"{len(moved)} scans were moved from the data's own fold to that of a duplicate of "
+            f"their patient's image: {some(sorted(moved))}."
         )

@@ -52,7 +52,8 @@ class FeatureStore:
         columns: Sequence[tuple[Extractor, tuple[str, ...]]] = (),
     ) -> None:
         self.samples = [
-            replace(s, label=None, patient=None, lesion=None, fold=None) for s in samples
+            replace(s, label=None, patient=None, lesion=None, fold=None, table_row={})
+            for s in samples
         ]
         self.ids = [sample_digest(sample) for sample in samples]
         self.image_ids = [sample_digest(replace(sample, masks=())) for sample in samples]

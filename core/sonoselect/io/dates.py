@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from sonoselect.base.errors import SonoselectError
-from sonoselect.io.values import is_blank, parse_number
+from sonoselect.io.values import parse_number
 
 _TIME = r"(?:[ T]\d\d?:\d\d.*)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d)){_TIME}")
@@ -21,10 +21,8 @@ class Scale:
         self._day_first = any(int(each[1]) > MONTHS or each[2] == "." for each in found)
         self._month_first = any(int(each[3]) > MONTHS for each in found)
 
-    def minus(self, cell: str, limit: float | date) -> float | None:
-        """How far a cell is past a limit, or None for a blank. Beside dates, 2021 is a year."""
-        if is_blank(cell):
-            return None
+    def minus(self, cell: str, limit: float | date) -> float:
+        """How far a cell is past a limit. Beside dates, 2021 is a year."""
         if isinstance(limit, date):
             return (self._date(cell) - limit).days
         is_date = _YEAR_LAST.fullmatch(cell) or _YEAR_FIRST.fullmatch(cell)

@@ -11,6 +11,7 @@ from sonoselect.base.samples import BIRADS, LABELS, Label
 UNSAVED = "#UNSAVED!"
 """Stands for a formula that has no saved value."""
 ANY_OTHER = "*"
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _ERROR = re.compile(r"#(REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|CALC!|UNSAVED!)|#{3,}")
 _BLANKS = frozenset(
     ("", "-", "\N{EN DASH}", "\N{EM DASH}", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null")
@@ -115,12 +116,15 @@ def parse_number(text: str) -> float | None:
             f'"{text}" is ambiguous: its comma may mark decimals or thousands. '
             f"Write {word.replace(',', '.')} or {word.replace(',', '')}."
         )
-    is_number = re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", word)
-    if not is_number or not math.isfinite(number := float(word.replace(",", "."))):
+    if not is_number(word) or not math.isfinite(number := float(word.replace(",", "."))):
         raise SonoselectError(
             f'"{text}" is not a number. Write it like 0.075, with no unit or thousands separator.'
         )
     return number
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
 
 
 def plain(text: str) -> str:

@@ -7,19 +7,17 @@ from sonoselect import (
     Download,
     LeftOut,
     Loaded,
-    Loader,
     Note,
     Row,
     Sample,
     is_blank,
     parse_birads,
-    parse_label,
     parse_number,
     read_table,
 )
+from sonoselect_plugins.loaders.labelled import TableLoader
 from sonoselect_plugins.loaders.layout import (
     Files,
-    each_row,
     entries,
     filled,
     find_root,
@@ -30,14 +28,10 @@ from sonoselect_plugins.loaders.layout import (
 UPLOADS = "https://www.cancerimagingarchive.net/wp-content/uploads"
 ARCHIVE = "BrEaST-Lesions_USG-images_and_masks-Dec-15-2023.zip"
 TABLE = "BrEaST-Lesions-USG-clinical-data-Dec-15-2023.xlsx"
-# Interpretation, Verification and Diagnosis are not here because they state the diagnosis.
-COLUMNS = (
-    *("age", "tissue_composition", "signs", "symptoms", "shape", "margin", "echogenicity"),
-    *("posterior_features", "halo", "calcifications", "skin_thickening"),
-)
+PRIVATE = ("caseid", "image_filename", "mask_tumor_filename", "mask_other_filename")
 
 
-class Breast(Loader):
+class Breast(TableLoader):
     """BrEaST, with its pixel sizes, BI-RADS categories and descriptors."""
 
     name = "breast"
@@ -65,10 +59,16 @@ class Breast(Loader):
         table = read_table(_tables(root)[0], expect=("caseid", "image_filename", "classification"))
         table.require("caseid", "image_filename", "mask_tumor_filename", "classification")
         files = Files(_image_folder(root))
-        yield from each_row(table.rows, lambda row: _sample(row, files))
+        yield from self.public_rows(
+            table,
+            lambda row: _sample(row, files),
+            name=lambda row: Path(row.cells["image_filename"]).stem,
+            label="classification",
+            private=PRIVATE,
+        )
         if further := sum(bool(row.cells.get("mask_other_filename")) for row in table.rows):
             yield Note(
-                f"BrEaST outlines further findings on {further} scans. "
+                f"BrEaST has masks of further findings on {further} scans. "
                 "They have no label, so only the tumour's mask is used."
             )
         for image in files.unused("."):
@@ -103,11 +103,9 @@ def _sample(row: Row, files: Files) -> Sample:
         name=image.stem,
         image=image,
         masks=() if is_blank(mask) else (files.need(mask, "mask"),),
-        label=parse_label(filled(row, "classification")),
         patient=filled(row, "caseid"),
         lesion=row["caseid"],
         birads=parse_birads(row["birads"]),
         pixel_size_mm=10 * centimetres if centimetres else None,
-        columns={key: "" if is_blank(row[key]) else row[key] for key in COLUMNS},
         origin=row.place,
     )

@@ -1,24 +1,24 @@
 """BUS-UCLM: 683 scans of 38 patients from Ciudad Real, most of them normal."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from sonoselect import (
     LeftOut,
     Loaded,
-    Loader,
     Row,
     Sample,
     SonoselectError,
-    parse_label,
     read_table,
 )
-from sonoselect_plugins.loaders.layout import Files, child, each_row, filled, find_root, need_root
+from sonoselect_plugins.loaders.labelled import TableLoader
+from sonoselect_plugins.loaders.layout import Files, child, entries, filled, find_root, need_root
 
 TABLE = "INFO.csv"
 
 
-class BusUclm(Loader):
+class BusUclm(TableLoader):
     """BUS-UCLM, whose file names start with the patient."""
 
     name = "bus-uclm"
@@ -27,15 +27,44 @@ class BusUclm(Loader):
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        return find_root(path, _is_root) is not None
+        return find_root(_unzipped(path), _is_root) is not None
 
     def load(self, path: Path) -> Iterator[Loaded]:
-        files = Files(need_root(path, _is_root, f"{TABLE}, images and masks"))
+        files = Files(need_root(_unzipped(path), _is_root, f"{TABLE}, images and masks"))
         table = read_table(files.need(TABLE, "table"), expect=("image", "label"))
         table.require("image", "label")
-        yield from each_row(table.rows, lambda row: _sample(row, files))
+        for item in self.public_rows(
+            table,
+            lambda row: _sample(row, files),
+            name=lambda row: row.cells["image"].removesuffix(".png"),
+            label="label",
+            private=("image",),
+        ):
+            if isinstance(item, Sample) and _was_cropped(item):
+                yield LeftOut(item.name, "as published, its image is cropped and its mask is not")
+            else:
+                yield item
         for image in files.unused("images"):
             yield LeftOut(image.stem, f"it is not listed in {TABLE}")
+
+
+def _unzipped(path: Path) -> Path:
+    """The zip holds `BUS-UCLM Breast ultrasound lesion segmentation dataset/BUS-UCLM`."""
+    inside = [
+        entry for entry in entries(path) if entry.name.startswith("BUS-UCLM") and entry.is_dir()
+    ]
+    return _unzipped(inside[0]) if len(inside) == 1 and not _is_root(path) else path
+
+
+def _was_cropped(sample: Sample) -> bool:
+    """From the files' headers alone. A file that cannot be read is reported with the others."""
+    from PIL import Image
+
+    with suppress(OSError, Image.DecompressionBombError):
+        image, mask = sample.files()
+        with Image.open(image) as scan, Image.open(mask) as drawn:
+            return scan.size != drawn.size
+    return False
 
 
 def _is_root(folder: Path) -> bool:
@@ -55,8 +84,6 @@ def _sample(row: Row, files: Files) -> Sample:
         name=name,
         image=files.need(f"images/{name}.png", "image"),
         masks=(files.need(f"masks/{name}.png", "mask"),),
-        label=parse_label(filled(row, "label")),
         patient=name.partition("_")[0],
-        columns={key: row[key] for key in ("doppler", "marks", "combined")},
         origin=row.place,
     )

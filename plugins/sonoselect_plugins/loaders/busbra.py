@@ -8,20 +8,19 @@ from sonoselect import (
     Download,
     LeftOut,
     Loaded,
-    Loader,
     Note,
     Row,
     Sample,
     parse_birads,
-    parse_label,
     read_table,
 )
-from sonoselect_plugins.loaders.layout import Files, child, each_row, filled, find_root, need_root
+from sonoselect_plugins.loaders.labelled import TableLoader
+from sonoselect_plugins.loaders.layout import Files, child, filled, find_root, need_root
 
 TABLE = "bus_data.csv"
 
 
-class BusBra(Loader):
+class BusBra(TableLoader):
     """BUS-BRA, with its patients, BI-RADS categories, scanners and official folds."""
 
     name = "busbra"
@@ -52,7 +51,13 @@ class BusBra(Loader):
         folds = _folds(files.find(fold_file := f"{self.official_folds}-fold-cv.csv"))
         if not folds:
             yield Note(f"BUS-BRA has no official folds here, because {fold_file} is missing.")
-        yield from each_row(table.rows, lambda row: _sample(row, files, folds))
+        yield from self.public_rows(
+            table,
+            lambda row: _sample(row, files, folds),
+            name=lambda row: row.cells["id"],
+            label="pathology",
+            private=("id", "case"),
+        )
         for image in files.unused("Images"):
             yield LeftOut(image.stem, f"it is not listed in {TABLE}")
 
@@ -76,12 +81,10 @@ def _sample(row: Row, files: Files, folds: dict[str, str]) -> Sample:
         name=name,
         image=files.need(f"Images/{name}.png", "image"),
         masks=(files.need(f"Masks/mask_{name.removeprefix('bus_')}.png", "mask"),),
-        label=parse_label(filled(row, "pathology")),
         patient=filled(row, "case"),
         lesion=row["case"],
         birads=parse_birads(row["birads"]),
         scanner=row["device"] or None,
         fold=folds.get(name) or None,
-        columns={"side": row["side"]},
         origin=row.place,
     )

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from sonoselect import Loaded, Loader, Note, Problem, Sample
+from sonoselect import Loaded, Note, Problem, Sample
 from sonoselect_plugins.loaders.class_folders import class_folders, read_class_folders
+from sonoselect_plugins.loaders.labelled import LabelledLoader
 from sonoselect_plugins.loaders.layout import entries, find_root, need_root
 
 
-class Busi(Loader):
+class Busi(LabelledLoader):
     """BUSI, which has classes and masks but no patient ids."""
 
     name = "busi"
@@ -26,9 +28,11 @@ class Busi(Loader):
             "BUSI has no patient ids, so different scans of one patient may fall on both sides "
             "of a split."
         )
-        for item in read_class_folders(root):
+        for item in read_class_folders(root, class_folders(root)):
             if isinstance(item, Sample) and item.label != "normal" and not item.masks:
                 yield Problem(item.origin, f"{item.name}_mask.png is missing. Copy the set again.")
+            elif isinstance(item, Sample):
+                yield replace(item, label=self.label(item.label or ""))
             else:
                 yield item
 

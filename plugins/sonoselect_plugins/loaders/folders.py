@@ -1,4 +1,4 @@
-"""The user's own scans, sorted into a folder a class."""
+"""The user's own scans, in a folder for each class or all in one."""
 
 import re
 from collections.abc import Iterator
@@ -7,14 +7,18 @@ from pathlib import Path
 
 from pydantic import field_validator
 
-from sonoselect import Loaded, Loader, Problem, Sample
+import sonoselect  # Its image readers are imported on first use.
+from sonoselect import LABELS, Loaded, Problem, Sample
 from sonoselect_plugins.loaders import manifest
-from sonoselect_plugins.loaders.class_folders import class_folders, read_class_folders
-from sonoselect_plugins.loaders.layout import need_root
+from sonoselect_plugins.loaders.class_folders import MASK_FOLDERS, class_folders, read_class_folders
+from sonoselect_plugins.loaders.labelled import ANY_OTHER, LabelledLoader
+from sonoselect_plugins.loaders.layout import entries, find_root, folded, is_file, is_folder
+
+DEEPEST = 2
 
 
-class Folders(Loader):
-    """Folders named benign, malignant and normal, with x_mask.png and x_mask_1.png beside x.png."""
+class Folders(LabelledLoader):
+    """A folder of images, or one for each class, with x_mask.png and x_mask_1.png beside x.png."""
 
     name = "folders"
     general = True
@@ -37,12 +41,18 @@ class Folders(Loader):
     @classmethod
     def recognises(cls, path: Path) -> bool:
         # A manifest knows the patients, which the folders beside it do not.
-        return _is_root(path) and not manifest.Manifest().manifests(path)
+        return (
+            bool(class_folders(path)) or _holds_images(path, DEEPEST)
+        ) and not manifest.Manifest().manifests(path)
 
     def load(self, path: Path) -> Iterator[Loaded]:
-        root = need_root(path, _is_root, "folders named benign, malignant or normal")
+        root = path
+        if sum(map(is_folder, entries(path))) == 1 and not _holds_images(path, 0):
+            root = find_root(path, lambda folder: bool(self._classes_in(folder))) or path
+        classes = self._classes_in(root)
+        yield from self.review_labels(root.name, [folder.name for folder in classes])
         spellings: dict[str, str] = {}
-        for item in read_class_folders(root):
+        for item in read_class_folders(root, classes):
             if not isinstance(item, Sample) or not self.patient_pattern:
                 yield item
             elif patient := _patient(self.patient_pattern, Path(item.origin).name):
@@ -54,9 +64,22 @@ class Folders(Loader):
                     "Change the pattern, or rename the file.",
                 )
 
+    def _classes_in(self, root: Path) -> dict[Path, str]:
+        def is_class(name: str) -> bool:
+            is_other = ANY_OTHER in self.labels and folded(name) not in MASK_FOLDERS
+            return is_other or self.is_named(name) or folded(name) in LABELS
 
-def _is_root(folder: Path) -> bool:
-    return bool(class_folders(folder))
+        folders = [entry for entry in entries(root) if is_folder(entry) and is_class(entry.name)]
+        return {folder: self.label(folder.name) or folder.name for folder in folders}
+
+
+def _holds_images(folder: Path, depth: int) -> bool:
+    return any(
+        sonoselect.is_picture(entry)
+        if is_file(entry)
+        else depth and _holds_images(entry, depth - 1)
+        for entry in entries(folder)
+    )
 
 
 def _patient(pattern: str, file_name: str) -> str | None:

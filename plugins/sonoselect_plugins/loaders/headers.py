@@ -2,10 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Literal
 
-from sonoselect import LABELS, Note, Problem, SonoselectError, Table, column_key, suggest
+from sonoselect import LABELS, Note, Problem, SonoselectError, Table, column_key
+from sonoselect_plugins.loaders.labelled import need_column
 
 Column = Literal[
     "image", "mask", "label", "patient", "lesion", "birads",
@@ -36,26 +37,15 @@ DOUBTFUL: dict[Column, str] = {
     "birads": ".*birads.*",
     "pixel_size_mm": "pixel(size|spacing).*|spacing(mm)?",
 }
-_DIAGNOSIS = (
-    "label|class|birads|patholog|histo(?!ry|gram)|diagnos|malign|benign|cancer|carcinom|biops|cytolog|"
-    "outcome|groundtruth|verification|interpretation|impression|assessment|subtype"
-)
-_TELLING = re.compile(
-    r"\b(benign|malignant|bi-?rads)\b|carcinoma|fibroadenoma|"
-    r"\.(png|jpe?g|bmp|tiff?|dcm|nii|nii\.gz|nrrd)$"
-)
-_PRIVATE_WORDS = {
-    *("target", "truth", "gt", "dx", "y", "result", "category", "grade", "stage", "type"),
-    *("id", "uid", "mrn", "name", "surname", "accession", "dob", "birth", "birthdate"),
-    *("file", "filename", "path", "filepath", "url", "mask", "caseid", "studyid", "imageid"),
-}
+PRIVATE: tuple[Column, ...] = ("image", "mask", "marks", "patient", "lesion", "fold")
+"""Ids and files, which are never features."""
 
 
 class Expected:
     """The keys that mark a row as a manifest's header."""
 
-    def __init__(self, chosen: Mapping[Column, str]) -> None:
-        self._chosen = {column_key(header) for header in chosen.values()} - {""}
+    def __init__(self, chosen: Collection[str]) -> None:
+        self._chosen = {column_key(header) for header in chosen} - {""}
 
     def __contains__(self, key: object) -> bool:
         return key in self._chosen or any(spells(str(key), ours) for ours in SPELLINGS)
@@ -65,15 +55,9 @@ def spells(key: str, ours: Column) -> bool:
     return re.fullmatch(SPELLINGS[ours], key.replace("_", "")) is not None
 
 
-def assign(table: Table, chosen: Mapping[Column, str]) -> dict[Column, str]:
-    """The key of the table's column for each of ours that it has."""
-    keys = {ours: column_key(header) for ours, header in chosen.items() if header}
-    for ours, key in keys.items():
-        if key not in table.headers:
-            raise SonoselectError(
-                f'{table.path}: no column "{chosen[ours]}", which `columns.{ours}` names. '
-                + suggest(chosen[ours], table.headers.values())
-            )
+def assign(table: Table, chosen: Mapping[str, str], words: Collection[str]) -> dict[Column, str]:
+    """The key of the table's column for each of ours that it has. `words` are known labels."""
+    keys = {ours: need_column(table, ours, chosen[ours]) for ours in SPELLINGS if chosen.get(ours)}
     free = [key for key in table.headers if key not in keys.values()]
     for ours in (ours for ours in SPELLINGS if ours not in chosen):
         found = [ours] if ours in free else [key for key in free if spells(key, ours)]
@@ -86,8 +70,8 @@ def assign(table: Table, chosen: Mapping[Column, str]) -> dict[Column, str]:
         if found:
             keys[ours] = found[0]
     if "label" not in keys and "label" not in chosen:
-        stated = [key for key in ("pathology", "diagnosis") if key in free]
-        if label := next((key for key in stated if _holds_labels(table, key)), None):
+        stated = [key for key in ("pathology", "diagnosis", "histology") if key in free]
+        if label := next((key for key in stated if _holds_labels(table, key, words)), None):
             keys["label"] = label
     if "image" not in keys:
         raise SonoselectError(
@@ -99,7 +83,7 @@ def assign(table: Table, chosen: Mapping[Column, str]) -> dict[Column, str]:
 
 
 def review(
-    table: Table, keys: Mapping[Column, str], chosen: Mapping[Column, str]
+    table: Table, keys: Mapping[Column, str], chosen: Mapping[str, str]
 ) -> Iterator[Note | Problem]:
     """Say which headers were taken for ours, and ask about those that nearly were."""
     for ours, key in keys.items():
@@ -120,26 +104,14 @@ def review(
                 )
     if table.unnamed:
         numbers = ", ".join(map(str, table.unnamed))
-        yield Note(f"{table.path.name}: not read, for want of a header: column {numbers}.")
+        yield Note(f"{table.path.name}: column {numbers} skipped: no header.")
 
 
-def is_private(table: Table, key: str) -> bool:
-    """Whether a column, by its header or its cells, speaks of a diagnosis, a file or a person."""
-    cells = {row.cells[key].casefold() for row in table.rows} - {""}
-    return _is_private_header(key) or cells == {"b", "m"} or any(map(_TELLING.search, cells))
-
-
-def _is_private_header(key: str) -> bool:
-    return bool(
-        re.search(_DIAGNOSIS, key.replace("_", ""))
-        or (_PRIVATE_WORDS & set(key.split("_")) and key not in ("tissue_type", "probe_type"))
-        or key == "case"
-        or any(_resembles(key, ours) for ours in ("image", "mask", "patient", "lesion"))
-    )
-
-
-def _holds_labels(table: Table, key: str) -> bool:
-    return {row.cells[key].casefold() for row in table.rows} <= {"", *LABELS}
+def _holds_labels(table: Table, key: str, words: Collection[str]) -> bool:
+    """Most cells, since some may say "pending"."""
+    known = {word.casefold() for word in (*LABELS, *words)}
+    cells = [row.cells[key].casefold() for row in table.rows if row.cells[key]]
+    return not cells or 2 * sum(cell in known for cell in cells) > len(cells)
 
 
 def _resembles(key: str, ours: Column) -> bool:

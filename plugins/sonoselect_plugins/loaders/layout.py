@@ -3,18 +3,32 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path, PurePath
+from typing import Literal
 
-from sonoselect import Loaded, Note, Problem, Row, SonoselectError, some
+from sonoselect import Note, Row, SonoselectError, some
 
 # Unlike Path's methods, these do not raise on a name that is too long or a folder that is locked.
 is_file, is_folder = os.path.isfile, os.path.isdir
 
 
+class MissingFile(SonoselectError):
+    """A row names a file that is not there, or no image at all."""
+
+    def __init__(self, message: str, what: Literal["image", "mask"] = "image") -> None:
+        super().__init__(message)
+        self.what = what
+
+
 def folded(name: str) -> str:
     """A file name as Windows and macOS compare it."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def stem(image: PurePath) -> str:
+    """The end of a DICOM file's UID is not a suffix."""
+    return image.name if image.suffix[1:].isdigit() else image.stem
 
 
 def entries(folder: Path) -> list[Path]:
@@ -52,14 +66,6 @@ def need_root(path: Path, is_root: Callable[[Path], bool], layout: str) -> Path:
     raise SonoselectError(f"{path}: give the folder that holds {layout}.")
 
 
-def each_row(rows: Iterable[Row], read: Callable[[Row], Loaded]) -> Iterator[Loaded]:
-    for row in rows:
-        try:
-            yield read(row)
-        except SonoselectError as error:
-            yield Problem(row.place, str(error))
-
-
 def filled(row: Row, key: str) -> str:
     if not row[key]:
         raise SonoselectError(f"its {key} is empty. Fill it in.")
@@ -91,7 +97,8 @@ class Files:
     def need(self, text: str, what: str) -> Path:
         if found := self.find(text):
             return found
-        raise SonoselectError(f'its {what} "{text}" is not a file. {self._hint(text)}')
+        message = f'its {what} "{text}" is not a file. {self._hint(text)}'
+        raise MissingFile(message, "mask" if what == "mask" else "image")
 
     def unused(self, folder: str) -> list[Path]:
         """The files of a folder that nobody has asked for."""

@@ -1,15 +1,17 @@
 """UDIAT, also called Dataset B: 163 scans from Sabadell, given out by signed agreement."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from sonoselect import LeftOut, Loaded, Loader, Note, Row, Sample, parse_label, read_table
-from sonoselect_plugins.loaders.layout import Files, child, each_row, filled, find_root, need_root
+from sonoselect import LeftOut, Loaded, Note, Row, Sample, read_table
+from sonoselect_plugins.loaders.labelled import TableLoader
+from sonoselect_plugins.loaders.layout import Files, child, filled, find_root, need_root
 
 TABLE = "DatasetB.xlsx"
 
 
-class Udiat(Loader):
+class Udiat(TableLoader):
     """UDIAT (Dataset B), which has classes and masks but no patient ids."""
 
     name = "udiat"
@@ -29,8 +31,14 @@ class Udiat(Loader):
         table.require("image", "type")
         yield Note("UDIAT has no patient ids, so scans of one patient cannot be kept together.")
         # A legend stands beside the table, and may run on below it.
-        rows = [row for row in table.rows if row["image"] or row["type"]]
-        yield from each_row(rows, lambda row: _sample(row, files))
+        rows = tuple(row for row in table.rows if row["image"] or row["type"])
+        yield from self.public_rows(
+            replace(table, rows=rows),
+            lambda row: _sample(row, files),
+            name=lambda row: row.cells["image"].zfill(6),
+            label="type",
+            private=("image",),
+        )
         for image in files.unused("original"):
             yield LeftOut(image.stem, f"it is not listed in {TABLE}")
 
@@ -45,6 +53,5 @@ def _sample(row: Row, files: Files) -> Sample:
         name=name,
         image=files.need(f"original/{name}.png", "image"),
         masks=(files.need(f"GT/{name}.png", "mask"),),
-        label=parse_label(filled(row, "type")),
         origin=row.place,
     )
