@@ -1,7 +1,10 @@
 import csv
+import datetime
+import zipfile
 
 import openpyxl
 import pytest
+import xlwt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -44,6 +47,8 @@ def workbook(path, **sheets):
         CLEAN.replace("007", '="007"'),
         CLEAN.replace("b.png", "\ufeffImage,patient,size\nb.png"),
         CLEAN.replace("size\n", "size,\n"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     ],
 )
 def test_ways_of_saving_give_the_same_cells(tmp_path, text, expect):
@@ -81,8 +86,7 @@ def test_a_ragged_row_is_not_read_but_the_others_are(tmp_path, row):
     ("text", "cause"),
     [
         ("", "empty"),
-        (CLEAN.encode("cp1252"), "UTF-8 CSV or as xlsx"),
-        (CLEAN.encode("utf-16"), "UTF-8 CSV or as xlsx"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\x81", "Save it as UTF-8 CSV"),
         ("image,Label,label\na,b,c", "line 1: columns 2 and 3"),
         (CLEAN.replace(",1", ',"1'), "line 2: a quotation mark is not closed"),
     ],
@@ -131,3 +135,107 @@ def test_the_sheet_is_found_or_asked_for(tmp_path):
         read_table(path, expect=expect)
     with pytest.raises(SonoselectError, match='Did you mean "train"'):
         read_table(path, sheet="trian")
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.text("aZ éüßµ°±€ñ§¿", min_size=1), st.sampled_from(["utf-8", "utf-16", "cp1252"]))
+def test_text_comes_back_in_each_of_excels_encodings(tmp_path_factory, text, encoding):
+    cell = f"x{text}x"
+    data = f"image,note\na.png,{cell}\n".encode(encoding)
+    # Some Windows-1252 text, such as "ß°", is also valid UTF-8, and is then taken for that.
+    if encoding != "cp1252" or "\ufffd" in data.decode(errors="replace"):
+        assert read(tmp_path_factory.getbasetemp(), data).rows[0]["note"] == cell
+
+
+def rewritten(path, *replacements):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in parts.items():
+            for old, new in replacements:
+                text = text.replace(old, new)
+            archive.writestr(name, text)
+    return path
+
+
+STRICT = (
+    ("schemas.openxmlformats.org/spreadsheetml/2006/", "purl.oclc.org/ooxml/spreadsheetml/"),
+    ("schemas.openxmlformats.org/officeDocument/2006/", "purl.oclc.org/ooxml/officeDocument/"),
+)
+
+
+@pytest.mark.parametrize("dialect", [(), STRICT])
+def test_merged_cells_formats_and_dates_in_both_kinds_of_xlsx(tmp_path, dialect):
+    book = openpyxl.Workbook()
+    day = datetime.date(2021, 3, 1)
+    for row in (["Our study"], ["image", "patient", "day"], ["a", 7, day], ["b"], ["c", None, "x"]):
+        book.active.append(row)
+    book.active["B3"].number_format = '"P"000'
+    book.active.merge_cells("A1:C1")
+    book.active.merge_cells("B3:B4")
+    book.save(path := tmp_path / "t.xlsx")
+    rows = read_table(rewritten(path, *dialect)).rows
+    assert [row["patient"] for row in rows] == ["P007", "P007", ""]
+    assert (rows[0]["day"], ["day" in row.dates for row in rows]) == ("2021-03-01", [1, 0, 0])
+
+
+@pytest.mark.parametrize("stored", ["<v />", "<v>0</v>"])
+def test_formulas_without_saved_values_are_named(tmp_path, stored):
+    path = workbook(tmp_path / "t.xlsx", data=[["image", "label"], ["a", 1], ['="b"', "=B2"]])
+    rewritten(path, ("<v></v>", "<v />"), ("<v/>", "<v />"), ("<v />", stored))
+    first, second = read_table(path).rows
+    assert first["label"] == "1"
+    with pytest.raises(SonoselectError, match="formulas in A3, B3 have no saved values"):
+        second["label"]
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused_before_memory_runs_out(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", data=[["image"], ["a"]])
+    rewritten(path, ('<row r="2"', '<row r="1000000"'), ('r="A2"', 'r="XFD1000000"'))
+    with pytest.raises(SonoselectError, match="reaches XFD1000000"):
+        read_table(path)
+
+
+def test_an_ods_workbook(tmp_path):
+    def cell(text, more=""):
+        kind = 'office:value-type="string"'
+        return f"<table:table-cell {kind} {more}><text:p>{text}</text:p></table:table-cell>"
+
+    rows = [
+        cell("image") + cell("patient"),
+        cell("a") + cell("P1", 'table:number-rows-spanned="2"'),
+        cell("b") + "<table:covered-table-cell/>",
+        cell("c") + '<table:table-cell table:formula="of:=[.B2]"/>',
+    ]
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(path := tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="S">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    first, second, third = read_table(path).rows
+    assert (first["patient"], second["patient"]) == ("P1", "P1")
+    with pytest.raises(SonoselectError, match="formulas in B4"):
+        third["patient"]
+
+
+def test_an_xls_workbook(tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("S")
+    for row, cells in enumerate([("image", "patient"), ("é.png",), ("b.png",)]):
+        for column, text in enumerate(cells):
+            sheet.write(row, column, text)
+    sheet.write_merge(1, 2, 1, 1, 7)
+    book.save(path := tmp_path / "t.xls")
+    assert [tuple(row.cells.values()) for row in read_table(path).rows] == [
+        ("é.png", "7"),
+        ("b.png", "7"),
+    ]

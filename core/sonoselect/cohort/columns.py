@@ -11,7 +11,7 @@ from sonoselect.io.tables import column_key
 from sonoselect.io.values import is_blank, plain, refuse_error
 
 FIELDS = ("label", "patient", "lesion", "birads", "scanner", "site", "fold")
-# A column identifies people if nearly every patient has a value of their own that is no measurement.
+# A column identifies people if nearly all have a value of their own that is no measurement.
 OWN_VALUES, FEWEST_PATIENTS = 0.9, 8
 _MEASUREMENT = re.compile(r"[<>≤≥~+-]?\s*\d{0,4}([.,]\d+)?\s*([^\W\d_]{1,6}|%)?")
 
@@ -25,6 +25,10 @@ def lookup(item: Sample | Problem, key: str) -> str | None:
     if key in FIELDS:
         return getattr(item, key) or item.columns.get(key)
     return item.name if key == "sample" else item.cell(key)
+
+
+def is_birads(header: str) -> bool:
+    return "birads" in column_key(header).replace("_", "")
 
 
 def no_column(header: str, samples: Sequence[Sample]) -> str:
@@ -55,7 +59,8 @@ def identifies(samples: Sequence[Sample], patients: Sequence[int], header: str) 
     key = column_key(header)
     if key in ("sample", "patient", "lesion"):
         return True
-    if any(_is_withheld(s, key) and key not in ("label", "fold", s.label_column) for s in samples):
+    harmless = ("label", "birads", "fold", *{sample.label_column for sample in samples})
+    if key not in harmless and any(_is_withheld(sample, key) for sample in samples):
         return True
     filled = [(p, c) for p, c in zip(patients, column_cells(samples, header), strict=True) if c]
     count = len({patient for patient, _ in filled})
@@ -81,11 +86,14 @@ def _is_withheld(sample: Sample, key: str) -> bool:
 def unfit_features(
     samples: Sequence[Sample], patients: Sequence[int], keys: Sequence[str]
 ) -> Iterator[str]:
-    """Why any of these columns may not be a feature, judged on these training samples."""
+    """Why any of these columns may not be a feature, judged on these training samples.
+
+    A BI-RADS category is a reader's prediction, however good.
+    """
     for key in keys:
         if any(key == sample.label_column or _is_withheld(sample, key) for sample in samples):
             yield f'the column "{key}" holds the label, an id or a file, so it cannot be a feature.'
-        elif restates_label(samples, patients, key):
+        elif not is_birads(key) and restates_label(samples, patients, key):
             yield f'the column "{key}" restates the label, so it cannot be a feature.'
 
 

@@ -62,8 +62,8 @@ def task_of(
     if absent and not _is_standard(experiment.classes):
         found = {sample.label for sample in loaded if sample.label} - set(experiment.classes)
         message = (
-            f'has no scan of the class "{absent[0]}" to train on. Check `classes`, the label column '
-            f"and any criteria. {suggest(absent[0], found) if found else ''}"
+            f'has no scan of the class "{absent[0]}" to train on. Check `classes`, the label '
+            f"column and any criteria. {suggest(absent[0], found) if found else ''}"
         )
         findings.problems.append(Problem(place, message.strip()))
     elif len(classes) < 2 or MALIGNANT in absent:

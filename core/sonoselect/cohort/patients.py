@@ -24,7 +24,7 @@ def sets_by(keys: Iterable[Hashable | None]) -> list[list[int]]:
 
 
 def id_parts(name: str) -> tuple[str, ...]:
-    """An id's letters and numbers, without case or punctuation: P-007 is P007, but 1-11 not 11-1."""
+    """An id without case or punctuation: P-007 is P007, but 1-11 is not 11-1."""
     text = unicodedata.normalize("NFKC", name).casefold()
     text = re.sub(r"(?<!\d)[\W_]+|[\W_]+(?!\d)|\s+", "", text)
     return tuple(re.findall(r"\d+|[^\W\d_]+", text)) or (name,)
@@ -75,8 +75,9 @@ def doubtful_ids(
         if len({(scan.site or "").casefold() for scan in scans} - {""}) > 1
     ]:
         yield (
-            f"These ids occur at several sites, and each is taken for one patient: {some(roaming)}. "
-            "If each hospital has ids of its own, say so with --set patients.ids_per_site=true."
+            f"These ids occur at several sites, and each is taken for one patient: "
+            f"{some(roaming)}. If each hospital has ids of its own, say so with "
+            "--set patients.ids_per_site=true."
         )
     spellings = (dict.fromkeys(str(scan.patient) for scan in scans) for scans in members)
     if joined := [" = ".join(names) for names in spellings if len(names) > 1]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from sonoselect.base.arrays import Floats
 from sonoselect.base.errors import SonoselectError, blame, some
 from sonoselect.base.samples import LeftOut, Problem, Sample
-from sonoselect.cohort.columns import lookup, no_column
+from sonoselect.cohort.columns import is_birads, lookup, no_column
 from sonoselect.cohort.loading import Findings
 from sonoselect.config.criteria import Criterion
 from sonoselect.config.schema import Experiment
@@ -104,12 +104,10 @@ def _meeting(
 
 
 def _value_test(criterion: Criterion, cells: Sequence[str]) -> Callable[[str], bool]:
-    is_birads = "birads" in column_key(criterion.column or "").replace("_", "")
-
     def spellings(text: str) -> list[str]:
         """A cell, and the wider values that it is a case of: 4a is a 4, and NA is a blank."""
         with suppress(SonoselectError):
-            if is_birads and (category := parse_birads(text)):
+            if is_birads(criterion.column or "") and (category := parse_birads(text)):
                 return [category, category[0]]
         return [plain(text), ""] if is_blank(text) and plain(text) != "none" else [plain(text)]
 

@@ -1,4 +1,4 @@
-"""The scans that a saved model is applied to: a data set, a table, a folder, one image or a cine loop."""
+"""The scans that a saved model is applied to: a data set, a folder, one image or a cine loop."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -147,7 +147,7 @@ def _text_lines(path: Path, expect: Container[str]) -> list[Line]:
     text = str(min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default="\0"))
     if "\0" in text:
         raise SonoselectError(
-            f"{path}: it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8 CSV or as xlsx."
+            f"{path}: it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8 CSV or xlsx."
         )
 
     def fit(separator: str) -> tuple[int, int]:

@@ -165,6 +165,9 @@ class TableLoader(LabelledLoader):
             yield replace(
                 sample, label=self.label(word), columns=columns, table_row=whole, label_column=label
             )
+        if self._trained and self.labels and label:
+            pairs = some([f"{word} = {name}" for word, name in self.labels.items()])
+            yield Note(f"{table.path.name}: its labels are read as {pairs}.")
         yield from self.review_labels(table.path.name, words)
 
     def _category(self, text: str) -> str:
