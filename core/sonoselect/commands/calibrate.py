@@ -11,7 +11,7 @@ from sonoselect.base.errors import SonoselectError, blame
 from sonoselect.base.samples import LeftOut
 from sonoselect.base.workers import Jobs
 from sonoselect.commands.labelled_scans import LabelledScans, open_labelled
-from sonoselect.config.study import PathLike
+from sonoselect.config.study import DataLike, PathLike
 from sonoselect.evaluation import recalibration
 from sonoselect.evaluation.recalibration import Figures
 from sonoselect.pipeline.archive import save
@@ -36,7 +36,7 @@ class Calibrated:
 
 def calibrate(
     model: Model | PathLike,
-    path: PathLike,
+    path: DataLike,
     *,
     out: PathLike,
     settings: Mapping[str, Any] | None = None,

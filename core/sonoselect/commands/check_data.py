@@ -16,7 +16,7 @@ from sonoselect.cohort.image_statistics import MarkFinders
 from sonoselect.cohort.loading import marks_file
 from sonoselect.cohort.patients import sets_by
 from sonoselect.cohort.shortcuts import find_shortcuts, screening_extractors
-from sonoselect.config.study import PathLike, Study, load_data
+from sonoselect.config.study import DataLike, PathLike, Study, load_data
 from sonoselect.evaluation.preparation import prepare
 from sonoselect.evaluation.splits import cross_validation
 from sonoselect.io.files import csv_text, write_png, write_whole
@@ -107,7 +107,7 @@ class DataCheck:
 
 
 def check_data(
-    *paths: PathLike,
+    *paths: DataLike,
     settings: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
     sheet: PathLike | None = None,

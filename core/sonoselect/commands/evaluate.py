@@ -10,7 +10,7 @@ import numpy as np
 from sonoselect.base.workers import Jobs
 from sonoselect.commands.labelled_scans import open_labelled
 from sonoselect.commands.run_folder import check_destination, finish_run
-from sonoselect.config.study import PathLike
+from sonoselect.config.study import DataLike, PathLike
 from sonoselect.evaluation.cross_validation import predict_fold
 from sonoselect.evaluation.folder import RunFolder
 from sonoselect.evaluation.provenance import start_record, with_shortcuts
@@ -24,7 +24,7 @@ from sonoselect.reporting.run import Run
 
 def evaluate(
     model: Model | PathLike,
-    path: PathLike,
+    path: DataLike,
     *,
     out: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,

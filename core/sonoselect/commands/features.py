@@ -15,7 +15,7 @@ from sonoselect.base.workers import Jobs
 from sonoselect.cohort.imports import join, with_cells
 from sonoselect.cohort.loading import Findings, load_samples
 from sonoselect.cohort.shortcuts import screening_extractors
-from sonoselect.config.study import PathLike, listed, load_data
+from sonoselect.config.study import DataLike, PathLike, listed, load_data
 from sonoselect.features.store import FailedScans, FeatureStore
 from sonoselect.io.files import csv_text, write_whole
 from sonoselect.io.guard import Guard
@@ -36,7 +36,7 @@ class FeatureTable:
 
 
 def extract_features(
-    *paths: PathLike,
+    *paths: DataLike,
     use: Sequence[str] | str = (),
     settings: Mapping[str, Any] | None = None,
     out: PathLike | None = None,

@@ -10,9 +10,10 @@ import numpy as np
 from sonoselect.base.errors import SonoselectError, some
 from sonoselect.base.workers import Jobs
 from sonoselect.cohort.assembly import assemble
-from sonoselect.commands.new_scans import NewScans
+from sonoselect.cohort.columns import with_only
+from sonoselect.commands.new_scans import NewScans, as_trained
 from sonoselect.commands.new_tables import split_settings, with_tables
-from sonoselect.config.study import PathLike, Study, load_data
+from sonoselect.config.study import DataLike, PathLike, Study, load_data
 from sonoselect.evaluation.preparation import Setup
 from sonoselect.evaluation.requirements import require_data
 from sonoselect.features.store import FailedScans
@@ -39,7 +40,7 @@ class LabelledScans:
 
 def open_labelled(
     model: Model | PathLike,
-    path: PathLike,
+    path: DataLike,
     settings: Mapping[str, Any] | None,
     registry: Registry,
     jobs: Jobs,
@@ -53,17 +54,20 @@ def open_labelled(
     own = {
         "name": model.facts.name,
         "classes": list(model.classes),
+        "no_lesion": model.pipeline.task.no_lesion,
         "evaluation.threshold": model.facts.threshold,
         "evaluation.sensitivity": model.facts.sensitivity,
     }
     study = load_data([path], own | settings, registry, jobs)
-    study = replace(study, test=(), segmenter_data=(), plan=model.pipeline.plan)
+    data = tuple(as_trained(each, model) for each in study.data)
+    study = replace(study, data=data, test=(), segmenter_data=(), plan=model.pipeline.plan)
     cohort, guard = assemble(study), Guard((*inputs, *study.inputs()), overwrite)
-    new = with_tables(NewScans(model, list(cohort.samples), cohort.findings, guard), tables)
+    samples = [with_only(sample, model.columns) for sample in cohort.samples]
+    new = with_tables(NewScans(model, samples, cohort.findings, guard), tables)
     batch = replace(model.batch(new.samples, jobs, registry.progress), rows=cohort.used)
     everyone = np.ones(len(cohort.samples), bool)
     cohort = replace(cohort, store=batch.store, is_test=everyone, task=model.pipeline.task)
-    require_data(model.pipeline, cohort, str(path))
+    require_data(model.pipeline, cohort, data[0].source)
 
     if not model.facts.fingerprints:
         cohort.findings.notes.append(
@@ -73,7 +77,7 @@ def open_labelled(
     elif len(seen := batch.rows[recognised(batch, model.facts.fingerprints)]):
         names = some(sorted(cohort.samples[row].name for row in seen))
         raise SonoselectError(
-            f"{path}: the model was trained or calibrated on {len(seen)} of these scans ({names}), "
+            f"{data[0].source}: the model was trained or calibrated on {len(seen)} of these scans ({names}), "
             "so its results here would look too good. Leave out those patients."
         )
     if failures := model.pipeline.extract(batch):

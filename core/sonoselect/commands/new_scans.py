@@ -62,14 +62,15 @@ def open_scans(
     else:
         study = load_data(given, {**(settings or {}), "classes": [*model.classes]}, registry, jobs)
         inputs += study.inputs()
-        samples, _ = load_samples([_as_trained(each, model) for each in study.data], findings)
+        samples, _ = load_samples([as_trained(each, model) for each in study.data], findings)
         samples = [with_only(sample, model.columns) for sample in samples]
     guard = Guard(tuple(inputs), overwrite).reading(samples)
     frames = [frame for sample in samples for frame in _frames(sample, model)]
     return NewScans(model, frames, findings, guard)
 
 
-def _as_trained(dataset: Dataset, model: Model) -> Dataset:
+def as_trained(dataset: Dataset, model: Model) -> Dataset:
+    """A data set that is read with the mappings of the model's training data, where they fit."""
     trained = [each for each in model.facts.data if each["use"] == dataset.loader.name]
     return replace(dataset, loader=dataset.loader.for_new_scans(trained))
 

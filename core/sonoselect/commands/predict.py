@@ -14,7 +14,7 @@ from sonoselect.base.workers import Jobs
 from sonoselect.cohort.patients import sets_by
 from sonoselect.commands.new_scans import open_scans
 from sonoselect.commands.new_tables import split_settings, with_tables
-from sonoselect.config.study import PathLike, listed
+from sonoselect.config.study import DataLike, PathLike, listed
 from sonoselect.io.files import csv_text, write_whole
 from sonoselect.pipeline.model import Model, Predictions
 from sonoselect.pipeline.thresholds import decide
@@ -36,7 +36,7 @@ class Applied:
 
 def predict(
     model: Model | PathLike,
-    path: PathLike,
+    path: DataLike,
     *,
     out: PathLike | None = None,
     masks: Sequence[PathLike] | PathLike = (),

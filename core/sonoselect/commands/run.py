@@ -5,7 +5,7 @@ from typing import Any
 
 from sonoselect.base.workers import Jobs
 from sonoselect.commands.run_folder import check_destination, finish_run
-from sonoselect.config.study import PathLike, Source, load_study
+from sonoselect.config.study import DataLike, PathLike, Source, load_study
 from sonoselect.evaluation.cross_validation import run_folds
 from sonoselect.evaluation.folder import RunFolder
 from sonoselect.evaluation.preparation import prepare
@@ -20,8 +20,8 @@ from sonoselect.reporting.tracking.tracker import Tracker
 def run(
     experiment: Source,
     *,
-    data: Sequence[PathLike] | PathLike = (),
-    test: Sequence[PathLike] | PathLike = (),
+    data: Sequence[DataLike] | DataLike = (),
+    test: Sequence[DataLike] | DataLike = (),
     settings: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
     jobs: Jobs = None,

@@ -15,7 +15,7 @@ from sonoselect.base.samples import Sample
 from sonoselect.base.workers import Jobs
 from sonoselect.commands.new_scans import open_scans
 from sonoselect.config.plan import Plan
-from sonoselect.config.study import PathLike, listed
+from sonoselect.config.study import DataLike, PathLike, listed
 from sonoselect.io.contours import polygon
 from sonoselect.io.files import csv_text, file_stems, write_png, write_whole
 from sonoselect.io.pictures import read_picture, to_grey
@@ -51,7 +51,7 @@ class Segmented:
 
 def segment(
     model: Model | PathLike,
-    path: PathLike,
+    path: DataLike,
     *,
     out: PathLike,
     masks: Sequence[PathLike] | PathLike = (),

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sonoselect.config.study import PathLike, Source, load_study
+from sonoselect.config.study import DataLike, PathLike, Source, load_study
 from sonoselect.evaluation.preparation import cohort_of
 from sonoselect.evaluation.splits import cross_validation
 from sonoselect.io.files import csv_text, write_whole
@@ -19,8 +19,8 @@ def splits(
     experiment: Source,
     *,
     out: PathLike | None = None,
-    data: Sequence[PathLike] | PathLike = (),
-    test: Sequence[PathLike] | PathLike = (),
+    data: Sequence[DataLike] | DataLike = (),
+    test: Sequence[DataLike] | DataLike = (),
     settings: Mapping[str, Any] | None = None,
     registry: Registry | PathLike | None = None,
     overwrite: bool = False,

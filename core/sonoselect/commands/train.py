@@ -15,7 +15,7 @@ from sonoselect.base.samples import LeftOut
 from sonoselect.base.workers import Jobs
 from sonoselect.commands.run_folder import RUNS
 from sonoselect.config.plan import Plan, table_of
-from sonoselect.config.study import PathLike, Source, Study, load_study
+from sonoselect.config.study import DataLike, PathLike, Source, Study, load_study
 from sonoselect.evaluation.folder import RECORD, RunFolder, read_record
 from sonoselect.evaluation.preparation import prepare
 from sonoselect.evaluation.provenance import start_record, with_shortcuts
@@ -48,7 +48,7 @@ def train(
     experiment: Source,
     *,
     out: PathLike,
-    data: Sequence[PathLike] | PathLike = (),
+    data: Sequence[DataLike] | DataLike = (),
     method: str | None = None,
     settings: Mapping[str, Any] | None = None,
     run: PathLike | None = None,
