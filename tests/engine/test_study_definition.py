@@ -96,7 +96,9 @@ def test_values_are_grouped_and_the_catch_all_says_what_it_took():
     options = {"columns": {"label": "Histology"}, "labels": {"idc": "ductal", "*": "other"}}
     found = cohort(data, options=options, classes=["other", "fibroadenoma", "ductal"])
     assert list(found.labels[:4]) == [2, 0, 1, 0]
-    assert "cyst (6), lipoma (6)" in " ".join(found.findings.notes)
+    note = next(each for each in found.findings.notes if '"other" takes in' in each)
+    assert "cyst (6)" in note
+    assert "lipoma (6)" in note
     options["labels"] = {"idc": "lump", "fibroadenomma": "lump", "*": "other"}
     with pytest.raises(SonoselectError, match='Did you mean "fibroadenoma"'):
         cohort(data, options=options, classes=["other", "lump"])

@@ -149,8 +149,8 @@ def test_own_columns_and_labels(load):
 
 def test_no_column_is_withheld_for_its_header(load):
     (sample,) = load(
-        "image,label,BI-RADS,patient,Age (y),Age at diagnosis,Family history of cancer,Prior biopsy\n"
-        "a.png,M,4A,1,50,49,yes,NA"
+        "image,label,BI-RADS,patient,Age (y),Age at diagnosis,Family history of cancer,"
+        "Prior biopsy\na.png,M,4A,1,50,49,yes,NA"
     )
     assert sample.columns == {
         "bi_rads": "4a",

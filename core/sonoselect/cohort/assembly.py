@@ -14,7 +14,7 @@ from sonoselect.base.task import Task
 from sonoselect.cohort.columns import column_cells, reported_cells, unfit_features, with_only
 from sonoselect.cohort.enrolment import Enrolled, enrol
 from sonoselect.cohort.image_statistics import ImageStatistics, MarkFinders, image_statistics
-from sonoselect.cohort.labels import no_lesion_class, task_of
+from sonoselect.cohort.labels import grouping_notes, no_lesion_class, task_of
 from sonoselect.cohort.loading import Findings
 from sonoselect.cohort.overlap import shared_images
 from sonoselect.cohort.patients import chained, connect, group_names, sets_by
@@ -144,6 +144,7 @@ def assemble(study: Study, thorough: bool = False) -> Cohort:
     if not thorough:
         findings.stop_on_problems()
 
+    findings.notes += grouping_notes([samples[row] for row in used], task)
     findings.notes += _notes(samples, used, duplicates, seen.facts, finders.kinds)
     return Cohort(
         samples,

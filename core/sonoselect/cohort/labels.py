@@ -1,6 +1,7 @@
 """From the samples' labels to the study's task."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 from sonoselect.base.arrays import Floats
 from sonoselect.base.errors import some, suggest
@@ -9,7 +10,7 @@ from sonoselect.base.task import MALIGNANT, NORMAL, Task
 from sonoselect.cohort.loading import Findings
 from sonoselect.cohort.patients import sets_by
 from sonoselect.config.schema import Experiment
-from sonoselect.io.values import unknown_label
+from sonoselect.io.values import plain, unknown_label
 
 
 def require_labels(samples: Sequence[Sample], classes: Sequence[str], findings: Findings) -> None:
@@ -74,6 +75,16 @@ def task_of(
         )
         findings.problems.append(Problem(place, message))
     return Task(classes, no_lesion if no_lesion in classes else None)
+
+
+def grouping_notes(samples: Sequence[Sample], task: Task) -> Iterator[str]:
+    """What each class of several words is made of, since "*" also takes in a "pending"."""
+    for name in task.classes:
+        own = (sample for sample in samples if sample.label == name)
+        words = Counter(plain(sample.table_row.get(sample.label_column, name)) for sample in own)
+        if len(words) > 1:
+            listed = some([f"{word} ({count})" for word, count in words.most_common()], 30)
+            yield f'The class "{name}" takes in {listed}.'
 
 
 def _is_standard(classes: Sequence[str]) -> bool:

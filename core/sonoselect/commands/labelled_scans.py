@@ -77,8 +77,8 @@ def open_labelled(
     elif len(seen := batch.rows[recognised(batch, model.facts.fingerprints)]):
         names = some(sorted(cohort.samples[row].name for row in seen))
         raise SonoselectError(
-            f"{data[0].source}: the model was trained or calibrated on {len(seen)} of these scans ({names}), "
-            "so its results here would look too good. Leave out those patients."
+            f"{data[0].source}: the model was trained or calibrated on {len(seen)} of these scans "
+            f"({names}), so its results here would look too good. Leave out those patients."
         )
     if failures := model.pipeline.extract(batch):
         raise FailedScans.of(failures)

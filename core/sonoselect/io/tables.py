@@ -213,7 +213,7 @@ def _table(path: Path, header: Line, body: list[Line], is_workbook: bool) -> Tab
             unnamed |= {i + 1 for i, cell in enumerate(cells) if cell and i not in named}
         by_key = {key: cells[i] if i < len(cells) else "" for i, key in named.items()}
         if fault or any(by_key.values()):
-            dates = [named.get(i) for i, cell in enumerate(raw) if isinstance(cell, DateText)]
+            dates = [named.get(i, "") for i, cell in enumerate(raw) if isinstance(cell, DateText)]
             rows.append(Row(number, f"{path}, {unit} {number}", by_key, fault, letters, dates))
     headers = {key: names[index] for index, key in named.items()}
     return Table(path, headers, tuple(rows), tuple(sorted(unnamed)))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import sonoselect  # Its picture readers are imported on first use.
@@ -33,7 +34,9 @@ def read_class_folders(
     names = {folded(folder.name) for folder in classes}
     for folder in classes or [root]:
         others = {*LABELS, *names} - {folded(folder.name)} if classes else set()
-        yield from _read_folder(folder, classes.get(folder), others, strays, frozenset())
+        word = {"label": folder.name} if classes else {}
+        for item in _read_folder(folder, classes.get(folder), others, strays, frozenset()):
+            yield replace(item, table_row=word) if isinstance(item, Sample) else item
     yield from note_unused(root, strays, "they are neither images nor masks")
 
 

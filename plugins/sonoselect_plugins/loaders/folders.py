@@ -50,7 +50,7 @@ class Folders(LabelledLoader):
         if sum(map(is_folder, entries(path))) == 1 and not _holds_images(path, 0):
             root = find_root(path, lambda folder: bool(self._classes_in(folder))) or path
         classes = self._classes_in(root)
-        yield from self.review_labels(root.name, [folder.name for folder in classes])
+        yield from self.misspelt_labels(root.name, [folder.name for folder in classes])
         spellings: dict[str, str] = {}
         for item in read_class_folders(root, classes):
             if not isinstance(item, Sample) or not self.patient_pattern:

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -52,20 +51,16 @@ class LabelledLoader(Loader):
         """Whether a word is a class or a key of `labels`, letter for letter."""
         return folded(text) in map(folded, (*self.study_classes, *self.labels))
 
-    def review_labels(self, place: str, words: Iterable[str]) -> Iterator[Note | Problem]:
-        """Say what "*" took, since it would also take a misspelt word or "pending"."""
+    def misspelt_labels(self, place: str, words: Iterable[str]) -> Iterator[Problem]:
+        """With "*", the scans of a misspelt key would go into the wrong class."""
         if ANY_OTHER not in self.labels:
             return
-        counts = Counter(folded(word) for word in words if not is_blank(word))
-        strict = self.model_copy(update={"labels": self.labels | {ANY_OTHER: ANY_OTHER}})
-        taken = [word for word, _ in counts.most_common() if strict.label(word) == ANY_OTHER]
-        for key in (key for key in self.labels if folded(key) not in counts):
-            if close := difflib.get_close_matches(folded(key), taken, 1, MISSPELT):
+        present = set(map(folded, words))
+        others = [word for word in present if not self.is_named(word)]
+        for key in (key for key in self.labels if folded(key) not in present):
+            if close := difflib.get_close_matches(folded(key), others, 1, MISSPELT):
                 message = f'`labels` has "{key}", which no scan has. Did you mean "{close[0]}"?'
                 yield Problem(place, message)
-        if taken:
-            listed = some([f"{word} ({counts[word]})" for word in taken], 30)
-            yield Note(f'{place}: "{self.labels[ANY_OTHER]}" takes in {listed}.')
 
 
 class TableLoader(LabelledLoader):
@@ -168,7 +163,7 @@ class TableLoader(LabelledLoader):
         if self._trained and self.labels and label:
             pairs = some([f"{word} = {name}" for word, name in self.labels.items()])
             yield Note(f"{table.path.name}: its labels are read as {pairs}.")
-        yield from self.review_labels(table.path.name, words)
+        yield from self.misspelt_labels(table.path.name, words)
 
     def _category(self, text: str) -> str:
         """A BI-RADS category in one spelling. 4a counts as 4 where only 4 is named."""
