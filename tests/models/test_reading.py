@@ -141,3 +141,15 @@ def test_a_served_model_gives_null_where_a_method_has_no_answer():
     (answer,) = json.loads(json.dumps(answers, allow_nan=False))
     assert answer["p_malignant_reader"] is None
     assert answer["p_malignant"] == answer["p_malignant_shape"]
+
+
+def test_a_served_model_names_its_columns_by_its_own_positive_class():
+    words = {"benign": "other", "malignant": "ductal"}
+    manifest = write_scans("own", 10, change=lambda row: row | {"label": words[row["label"]]})
+    study = experiment(classes=["other", "ductal"], protocol={"inner_folds": 2})
+    model = sonoselect.train(study, data=manifest, out="m.zip", jobs=1).model
+    stem = f"own/{SAMPLES[0].name}"
+    row = {"image": encoded(f"{stem}.png"), "mask": encoded(f"{stem}_mask.png")}
+    columns = Served(model).predict(pd.DataFrame([row | {"pixel_size_mm": 0.2}])).columns
+    assert {"p_other", "p_ductal", "p_ductal_shape"} <= set(columns)
+    assert not any("malignant" in name for name in columns)
