@@ -46,3 +46,10 @@ def test_a_bad_box_is_a_problem(cells, cause):
 def test_a_box_must_be_named_whole():
     with pytest.raises(SonoselectError, match="left, top, right and bottom"):
         load("a", "1", box={"left": "a"})
+
+
+def test_a_saved_model_remembers_its_box_columns():
+    load("BBOX", "10 20 30 40")
+    loader = Manifest().for_new_scans([{"use": "manifest", "box": {"xywh": "BBOX"}}])
+    (sample,) = (item for item in loader.load(Path("m.csv")) if isinstance(item, Sample))
+    assert sample.masks == (Box(10, 20, 40, 60),)

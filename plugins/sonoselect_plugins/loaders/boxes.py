@@ -1,13 +1,14 @@
 """Boxes around lesions, from a manifest's columns."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from sonoselect import Box, Row, SonoselectError, Table, column_key, is_blank, parse_number, suggest
 
 BoxPart = Literal["left", "top", "right", "bottom", "width", "height", "xywh", "xyxy"]
+Headers = Mapping[BoxPart, str]
 CORNERS: tuple[BoxPart, ...] = ("left", "top", "right", "bottom")
 EXTENT: tuple[BoxPart, ...] = ("left", "top", "width", "height")
 LAYOUTS: tuple[tuple[BoxPart, ...], ...] = (CORNERS, EXTENT, ("xyxy",), ("xywh",))
@@ -30,8 +31,15 @@ class BoxColumns:
     keys: Mapping[BoxPart, str]
 
     @classmethod
-    def of(cls, table: Table, named: Mapping[BoxPart, str] | None) -> "BoxColumns":
-        """The columns that the user has `named`, or else four whose headers are evident."""
+    def of(
+        cls, table: Table, named: Headers | None, trained: Sequence[Headers | None]
+    ) -> "BoxColumns":
+        """The columns that the user has `named`; else those that a saved model was `trained`
+        with, if the table has them; else four whose headers are evident."""
+        for headers in trained:
+            keys = set(map(column_key, (headers or {}).values()))
+            if named is None and keys <= table.headers.keys():
+                named = headers
         if named is None:
             return cls(_evident(table))
         layout = next((parts for parts in LAYOUTS if set(parts) == set(named)), ())

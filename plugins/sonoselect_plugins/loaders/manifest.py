@@ -69,7 +69,7 @@ class Manifest(TableLoader):
             keys,
             Identifiers(table, keys.get("patient", ""), "patient"),
             Identifiers(table, keys.get("lesion", ""), "lesion"),
-            BoxColumns.of(table, self.box),
+            BoxColumns.of(table, self.box, [each.get("box") for each in self._trained]),
         )
         private = {key for ours, key in keys.items() if ours in headers.PRIVATE}
         private |= {key for row in table.rows for key in row.arrays}
