@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pytest
+from drawings import read_mask
 from PIL import Image
 
 from sonoselect import LeftOut, Note, Problem, Sample, SonoselectError
-from sonoselect.io.masks import read_mask
 from sonoselect.io.pictures import read_picture
 from sonoselect_plugins.loaders.breast import TABLE, Breast
 from sonoselect_plugins.loaders.bus_uclm import BusUclm
@@ -142,7 +142,7 @@ def test_real_sets(loader, name, counts):
     for sample in samples[:: len(samples) // 20]:
         shape = read_picture(sample.image).pixels.shape[:2]
         drawn = [np.asarray(Image.open(mask).convert("L")) > 127 for mask in sample.masks]
-        mask = read_mask(sample.masks, shape)
+        mask = read_mask(sample.masks, shape, masks_as_drawn=True)
         assert mask is None if sample.label == "normal" else (mask == np.any(drawn, axis=0)).all()
         with pytest.raises(SonoselectError, match="shades of grey"):
             read_mask([sample.image], shape)
@@ -153,3 +153,29 @@ def test_real_busbra_folds_keep_patients_apart(folds):
     samples = of(Sample, BusBra(official_folds=folds), real("BUSBRA"))
     assert len({s.patient for s in samples}) == len({(s.patient, s.fold) for s in samples}) == 1064
     assert len({s.fold for s in samples}) == folds
+
+
+def test_uclm_is_read_as_it_unzips_and_its_cropped_images_are_left_out(tmp_path):
+    root = tmp_path / "BUS-UCLM Breast ultrasound lesion segmentation dataset" / "BUS-UCLM"
+    for file in build(root, BusUclm).glob("*/*.png"):
+        Image.new("L", (30, 20) if file.match("images/*1.png") else (40, 30)).save(file)
+    for path in (tmp_path, root.parent, root):
+        assert BusUclm.recognises(path)
+        sample, left_out = BusUclm().load(path)
+        assert (sample.name, left_out.sample) == ("ALWI_000", "ALWI_001")
+
+
+@pytest.mark.parametrize(
+    ("loader", "column", "labels"),
+    [
+        (BusBra, "Histology", {"cyst": "a", "*": "b"}),
+        (Breast, "BIRADS", {"2": "a", "4": "b"}),
+        (Udiat, "Diagnosis", {"cyst": "a", "IDC": "b"}),
+        (BusUclm, "Marks", {"yes": "a", "no": "b"}),
+    ],
+)
+def test_any_column_of_a_public_set_is_the_label(tmp_path, loader, column, labels):
+    chosen = loader(columns={"label": column}, labels=labels).for_classes(["a", "b"])
+    samples = of(Sample, chosen, build(tmp_path, loader))
+    assert [sample.label for sample in samples] == ["a", "b"]
+    assert not any(sample.cell(column.lower()) for sample in samples)
