@@ -29,7 +29,7 @@ from sonoselect.pipeline.model import Facts, Model
 from sonoselect.pipeline.pipeline import Pipeline
 from sonoselect.pipeline.reference import Detector, Distributions, detector_features, detector_input
 from sonoselect.registry.catalogue import Registry
-from sonoselect.reporting.card import model_card
+from sonoselect.reporting.card import model_card, origin_of
 from sonoselect.reporting.tracking.models import log_model
 
 
@@ -82,7 +82,10 @@ def train(
         pipeline = setup.pipeline.fit(training)
         pipeline = pipeline.only(pipeline.points.values())
         facts = _facts(study, pipeline, training, method or _best(pipeline), record)
-        card = model_card(record, pipeline, facts.method, summarise(results) if results else None)
+        summary = summarise(results) if results else None
+        origin = origin_of(record, facts.method, results, summary)
+        facts = facts.model_copy(update={"origin": origin})
+        card = model_card(record, pipeline, facts.method, summary)
         save(model := Model(pipeline, facts, card), out, study.registry)
     work.tidy()
     with contextlib.suppress(OSError):

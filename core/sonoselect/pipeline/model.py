@@ -15,6 +15,7 @@ from sonoselect.features.store import FailedScans, FeatureStore, Progress
 from sonoselect.io.arguments import Picture, samples_from
 from sonoselect.pipeline.batches import Batch
 from sonoselect.pipeline.fitting import FittedMethod
+from sonoselect.pipeline.origin import Origin
 from sonoselect.pipeline.outputs import Output, Stored
 from sonoselect.pipeline.pipeline import Pipeline
 from sonoselect.pipeline.reference import Appearance, Detector, Distributions, detector_input
@@ -36,6 +37,7 @@ class Facts(Stored):
     detector_features: dict[str, list[str]]
     distributions: dict[str, Distributions]
     data: list[dict[str, Any]] = []
+    origin: Origin | None = None  # Format 1 has it only in the card's text.
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,63 +1,122 @@
-"""The model card. It names no scan and no patient."""
+"""The model card, and the same facts as data for explanation pages. Neither names a scan or a
+patient."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator
 
+from sonoselect.cohort.patients import sets_by
+from sonoselect.config.plan import Variant
 from sonoselect.evaluation.record import Record
 from sonoselect.evaluation.summary import Summary
+from sonoselect.pipeline.origin import Origin, Performance, TrainingSource
 from sonoselect.pipeline.pipeline import Pipeline
 from sonoselect.reporting.tables import SPLITS, leaderboard
 
+METRICS = ("auc", "sensitivity", "specificity")
+HIGH_SENSITIVITY_METRICS = ("fixed_sensitivity", "fixed_specificity")
 LIMITS = """## Limits
 
 - Research software, not a medical device. Do not use it to decide on a patient's care.
-- Expect worse results from another hospital, scanner or way of drawing masks. Test it on your
-  own labelled scans first.
-- Probabilities need not match the rate of each class in your population.
-- A scan that is not flagged as out of distribution can still be unlike it.
+- Expect worse results from another hospital, scanner or way of drawing masks, and do not expect
+  thresholds to transfer. Test the model on your own labelled scans first.
+- Probabilities need not match the prevalence of each class in your population.
+- A scan that is not flagged as out of distribution can still be unlike the training data.
 """
 
 
-def model_card(record: Record, pipeline: Pipeline, method: str, results: Summary | None) -> str:
-    lines = [
-        f"# {record.name}",
-        "",
-        f"Classes: {', '.join(record.classes)}. Default method: `{method}`.",
-    ]
-    if len(record.classes) == 2:
-        threshold = record.evaluation.threshold
-        lines += [f"Calls a scan {record.task.positive} from a probability of {threshold:g}."]
-    lines += ["", "## Training data", ""]
-    for source in dict.fromkeys(sample.source for sample in record.samples):
-        samples = [sample for sample in record.samples if sample.source == source]
-        labels = ", ".join(
-            f"{n} {label}" for label, n in sorted(Counter(s.label for s in samples).items())
-        )
-        lines.append(f"- {source}: {labels} scans of {len({s.group for s in samples})} patients")
-    lines += [f"- Left out: {len(record.left_out)} scans. Data digest: {record.data_digest}"]
-    lines += [f"- {note}" for note in record.shortcuts]
-    if any(variant.halved for variant in pipeline.plan.variants):
-        lines += ["- Classifiers were fitted on half of these patients, selectors on the rest."]
-    if size := record.parameters.get("preprocess.pixel_size_mm"):
-        lines += [f"- Scans are resampled to {size:g} mm a pixel, so each needs its pixel size."]
+def origin_of(record: Record, method: str, run: Record | None, results: Summary | None) -> Origin:
+    """`results` are those of `run`, which may have set its threshold for another sensitivity."""
+    sensitivity, performance = record.evaluation.sensitivity, {}
+    if run is not None and results is not None:
+        is_same_threshold = run.evaluation.sensitivity == sensitivity
+        keys = METRICS + HIGH_SENSITIVITY_METRICS if is_same_threshold else METRICS
+        for name, split in results.splits.items():
+            metrics = split.methods[method].metrics if method in split.methods else {}
+            kept = {k: (m.value, m.low, m.high) for k, m in metrics.items() if k in keys}
+            if kept:
+                performance[name] = Performance(
+                    scans=split.scans, patients=split.patients, metrics=kept
+                )
+    return Origin(
+        date=record.date,
+        sources=_sources(record),
+        sensitivity=sensitivity,
+        performance=performance,
+        has_shortcut=bool(record.shortcuts),
+    )
 
-    sensitivity = f"Threshold for sensitivity {record.evaluation.sensitivity:g}"
-    members = {name: pipeline.methods[point] for name, point in pipeline.points.items()}
-    rows = [[n, m.variant.component.name, f"{m.threshold:.4f}"] for n, m in members.items()]
-    lines += ["", "## Methods", "", *_table(["Method", "Plugin", sensitivity], rows)]
+
+def model_card(record: Record, pipeline: Pipeline, method: str, results: Summary | None) -> str:
+    lines = [f"# {record.name}", "", *_purpose(record, method)]
+    lines += ["", "## Training data", "", *_training_data(record, pipeline)]
+    lines += ["", "## Methods", "", *_methods(record, pipeline)]
     if results is None:
         lines += ["", "No run of this experiment on this data was found, so there are no results."]
     else:
         for name, split in results.splits.items():
             grid = leaderboard(split, intervals=False)
-            rows = [row for row in grid.rows if row[0] in members]
+            rows = [row for row in grid.rows if row[0] in pipeline.points]
             lines += ["", f"## {SPLITS[name]}: {split.scans} scans", "", *_table(grid.header, rows)]
-    return "\n".join([*lines, "", LIMITS, _versions(record.versions)])
+        positive = record.task.positive
+        lines += ["", f"AUC, sensitivity and specificity are for {positive} against the rest."]
+        lines += ["Brackets hold 95% confidence intervals."]
+    versions = ", ".join(f"{name} {version}" for name, version in record.versions.items())
+    return "\n".join([*lines, "", LIMITS, f"Trained on {record.date} with {versions}.\n"])
+
+
+def _sources(record: Record) -> list[TrainingSource]:
+    sources = []
+    for rows in sets_by(sample.source for sample in record.samples):
+        samples = [record.samples[row] for row in rows]
+        counts = Counter(sample.label for sample in samples)
+        sources.append(
+            TrainingSource(
+                name=samples[0].source,
+                patients=len({sample.group for sample in samples}),
+                scans={label: counts[label] for label in record.classes if counts[label]},
+            )
+        )
+    return sources
+
+
+def _purpose(record: Record, method: str) -> Iterator[str]:
+    yield f"Classes: {', '.join(record.classes)}. Default method: `{method}`."
+    if len(record.classes) == 2:
+        threshold = record.evaluation.threshold
+        yield f"Predicts {record.task.positive} at or above a probability of {threshold:g}."
+    else:
+        yield f"Predicts the most probable class. The positive class is {record.task.positive}."
+
+
+def _training_data(record: Record, pipeline: Pipeline) -> Iterator[str]:
+    for source in _sources(record):
+        counts = ", ".join(f"{count} {label}" for label, count in source.scans.items())
+        yield f"- {source.name}: {counts} scans of {source.patients} patients"
+    yield f"- Excluded: {len(record.left_out)} scans. Data digest: {record.data_digest}"
+    yield from (f"- {note}" for note in record.shortcuts)
+    if any(variant.halved for variant in pipeline.plan.variants):
+        yield "- Classifiers were fitted on half of these patients, selectors on the rest."
+    if size := record.parameters.get("preprocess.pixel_size_mm"):
+        yield f"- Scans are resampled to {size:g} mm a pixel, so each needs its pixel size."
+
+
+def _methods(record: Record, pipeline: Pipeline) -> list[str]:
+    rows = []
+    for name, point in pipeline.points.items():
+        fitted = pipeline.methods[point]
+        component, masks = fitted.variant.component, _masks(pipeline, fitted.variant)
+        rows.append([name, component.kind, component.name, masks, f"{fitted.threshold:.4f}"])
+    threshold = f"Threshold for sensitivity {record.evaluation.sensitivity:g}"
+    return _table(["Method", "Kind", "Plugin", "Mask", threshold], rows)
+
+
+def _masks(pipeline: Pipeline, variant: Variant) -> str:
+    if not (variant.reads_masks() or pipeline.requires_mask(variant)):
+        return "none of its own" if variant.candidates else "none"
+    if variant.segmenter is None:
+        return "reader's"
+    return "automatic" if variant.masks == "automatic" else "reader's, or else automatic"
 
 
 def _table(header: list[str], rows: list[list[str]]) -> list[str]:
     return [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
-
-
-def _versions(versions: Mapping[str, str]) -> str:
-    return f"Made with {', '.join(f'{name} {version}' for name, version in versions.items())}.\n"
