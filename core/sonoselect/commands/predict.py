@@ -11,13 +11,12 @@ from sonoselect.base.arrays import Array
 from sonoselect.base.samples import LeftOut, Sample
 from sonoselect.base.task import NORMAL
 from sonoselect.base.workers import Jobs
-from sonoselect.cohort.patients import sets_by
 from sonoselect.commands.new_scans import open_scans
 from sonoselect.commands.new_tables import split_settings, with_tables
 from sonoselect.config.study import PathLike, listed
 from sonoselect.io.files import csv_text, write_whole
+from sonoselect.pipeline.loops import loop_answer, loops_of
 from sonoselect.pipeline.model import Model, Predictions
-from sonoselect.pipeline.thresholds import decide
 from sonoselect.registry.catalogue import Registry, as_registry
 from sonoselect.reporting.explanation import write_explanations
 
@@ -102,7 +101,7 @@ def answer_columns(predictions: Predictions, method: str) -> dict[str, list[Any]
 
 def _table(predictions: Predictions, samples: Sequence[Sample]) -> str:
     columns = {method: answer_columns(predictions, method) for method in predictions.outputs}
-    loops = [rows for rows in sets_by(s.frame and s.name for s in samples) if rows[1:]]
+    loops = loops_of(predictions)
 
     def lines() -> Iterator[list[Any]]:
         for method, answers in columns.items():
@@ -119,13 +118,11 @@ def _table(predictions: Predictions, samples: Sequence[Sample]) -> str:
 
 
 def _whole_loop(predictions: Predictions, method: str, frames: list[int]) -> dict[str, Any]:
-    output = predictions.outputs[method]
-    if not output.answered[frames].all():
+    if (whole := loop_answer(predictions, method, frames)) is None:
         return {}
-    mean = output.probabilities[frames].mean(axis=0)
-    predicted = int(decide(mean, predictions.model.facts.threshold))
+    by_class = zip(predictions.classes, whole.probabilities.tolist(), strict=True)
     return {
-        **{f"p_{name}": float(p) for name, p in zip(predictions.classes, mean, strict=True)},
-        "predicted": predictions.classes[predicted],
-        "far_from_training": int(predictions.far[frames].mean() > 0.5),
+        **{f"p_{name}": probability for name, probability in by_class},
+        "predicted": whole.predicted,
+        "far_from_training": int(whole.far),
     }
