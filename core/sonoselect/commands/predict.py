@@ -18,7 +18,7 @@ from sonoselect.io.files import csv_text, write_whole
 from sonoselect.pipeline.loops import loop_answer, loops_of
 from sonoselect.pipeline.model import Model, Predictions
 from sonoselect.registry.catalogue import Registry, as_registry
-from sonoselect.reporting.explanation import write_explanations
+from sonoselect.reporting.explanations.folder import write_explanations
 
 WHOLE_LOOP = "all"
 
@@ -70,9 +70,10 @@ def predict(
     if out:
         answered = [samples[row] for row in predictions.batch.rows]
         write_whole(Path(out), _table(predictions, answered))
-    if explain:
-        write_explanations(Path(explain), predictions, plugins.progress)
     messages = [*map(str, findings.problems), *(str(failures[row]) for row in sorted(failures))]
+    if explain:
+        skipped = [*messages, *(f"{each.sample}: {each.reason}" for each in findings.left_out)]
+        write_explanations(Path(explain), predictions, skipped, plugins.progress)
     return Applied(predictions, messages, findings.notes, findings.left_out)
 
 

@@ -1,0 +1,148 @@
+"""Why a classifier answered as it did, in the words of its extractors."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from sonoselect.base.arrays import Floats, Ints
+from sonoselect.base.errors import blame
+from sonoselect.base.method import FeatureClassifier
+from sonoselect.base.scans import Features, Scans
+from sonoselect.cohort.patients import sets_by
+from sonoselect.pipeline.fitting import FittedMethod
+from sonoselect.pipeline.model import Predictions
+from sonoselect.reporting.explanations.shapley import shapley
+
+NEGLIGIBLE = 1e-9
+MOSTLY = 0.8
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One feature of this scan, placed among the training scans of the last two classes.
+
+    `level` is "high" or "low" against the median, and `shares` are those of each class that it is
+    higher or lower than. For a feature of 0 or 1 it is "yes" or "no", and they say the same.
+    """
+
+    column: str
+    value: float
+    level: str
+    shares: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Reason:
+    """What `columns` related features add to the logit together.
+
+    `words` and `measurement` are those of the strongest. Numbered columns, such as a network's
+    activations, mean nothing one by one, and have no `measurement`.
+    """
+
+    words: str
+    contribution: float
+    columns: int
+    measurement: Measurement | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The `baseline` and the `reasons`, strongest first, add up to the `logit` of class `label`."""
+
+    classifier: str
+    label: str
+    baseline: float
+    logit: float
+    reasons: list[Reason]
+
+
+@dataclass(frozen=True, eq=False)
+class Explainer:
+    """Explains one classifier on features, for the scans that it answered."""
+
+    predictions: Predictions
+    method: FittedMethod
+
+    def explain(self, index: int, label: int) -> Explanation:
+        classifier, name = self.method.variant.component, self.method.variant.name
+        assert isinstance(classifier, FeatureClassifier)
+        features = self._scans.take([index]).features()
+        median = self.predictions.model.facts.distributions[name].median
+        predict = partial(classifier.predict_features, self.method.model)
+        found = shapley(predict, features.values[0], median, label)
+        reasons = [
+            self._reason(features, found.contributions, columns)
+            for columns in self._related
+            if abs(found.contributions[columns].sum()) > NEGLIGIBLE
+        ]
+        return Explanation(
+            self.method.variant.method,
+            self.predictions.classes[label],
+            found.baseline,
+            found.logit,
+            sorted(reasons, key=lambda reason: -abs(reason.contribution)),
+        )
+
+    def _reason(self, features: Features, contributions: Floats, columns: Ints) -> Reason:
+        total = float(contributions[columns].sum())
+        strongest = int(columns[np.argmax(contributions[columns] * total)])
+        words, is_named = self._words[strongest]
+        measurement = self._measurement(features, strongest) if is_named else None
+        used = np.count_nonzero(abs(contributions[columns]) > NEGLIGIBLE)
+        return Reason(words, total, int(used), measurement)
+
+    def _measurement(self, features: Features, column: int) -> Measurement:
+        known = self.predictions.model.facts.distributions[self.method.variant.name]
+        value = float(features.values[0, column])
+        quantiles = np.array([known.negative[column], known.positive[column]])
+        # A few quantiles of a column of 0 and 1 lie between the two.
+        if value in (0, 1) and np.isin(quantiles, (0, 1)).mean() >= MOSTLY and quantiles.max() <= 1:
+            level, counted = "yes" if value else "no", quantiles.round() == value
+        elif value > known.median[column]:
+            level, counted = "high", quantiles < value
+        else:
+            level, counted = "low", quantiles > value
+        negative, positive = counted.mean(axis=1).tolist()
+        return Measurement(features.names[column], value, level, (negative, positive))
+
+    @cached_property
+    def _scans(self) -> Scans:
+        return self.predictions.scans(self.method)
+
+    @cached_property
+    def _related(self) -> list[Ints]:
+        """The columns whose words agree up to the first comma or bracket. They tend to correlate,
+        so a model shares an effect among them at random, and only their sum means something."""
+        heads = (
+            re.split(r", | \(", words)[0] if is_named else words for words, is_named in self._words
+        )
+        return [np.array(columns) for columns in sets_by(heads)]
+
+    @cached_property
+    def _words(self) -> list[tuple[str, bool]]:
+        """For each of the classifier's columns, its words and whether it has a name."""
+        predictions, variant = self.predictions, self.method.variant
+        answered = [int(predictions.outputs[variant.method].answered.argmax())]
+        before_steps = predictions.model.pipeline.scans(variant, predictions.batch).take(answered)
+        names = self._scans.take(answered).features().names
+        words = {name: (name, True) for name in names}  # A feature step may make new columns.
+        needs = variant.component.needs()
+        extractors = {
+            need if isinstance(need, str) else need.name: (need, extractor)
+            for need, extractor in zip(needs, variant.extractors(), strict=False)
+        }
+        for prefix in sorted(extractors, key=len):  # Of `age` and `age_group`, the longer wins.
+            need, extractor = extractors[prefix]
+            own = set(before_steps.features(need).names)
+            for name in names:
+                column = name.removeprefix(f"{prefix}_")
+                if name in own or (column != name and extractor.encoder()):
+                    with blame(f'extractor "{prefix}"'):
+                        described = extractor.describe(column)
+                    if described or not column.isdigit():
+                        words[name] = (described or name, True)
+                    else:
+                        words[name] = (f"patterns without a name, measured by {prefix}", False)
+        return [words[name] for name in names]
