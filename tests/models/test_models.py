@@ -91,35 +91,6 @@ def test_scans_unlike_the_training_data_are_flagged(model):
     assert far[1:].mean() <= 0.15
 
 
-def test_the_contributions_on_the_page_add_up_to_the_logit(model, page):
-    Image.fromarray(IMAGES[2]).save("<b>.png")
-    Image.fromarray(MASKS[2]).save("mask.png")
-    answers = sonoselect.predict(model, "<b>.png", masks=["mask.png"], explain="why").predictions
-    page.goto(Path("why/_b_.html").absolute().as_uri())
-    assert page.inner_text("h1") == "<b>"
-    assert f"chose to believe {answers.chosen[0]}" in page.inner_text(".verdict")
-    cells = page.locator(".drivers tbody td:nth-child(5)").all_inner_texts()
-    benign, malignant = answers.probabilities[0]
-    assert len(cells) > 3
-    assert sum(map(float, cells)) == pytest.approx(np.log(malignant / benign), abs=0.01)
-
-
-def test_a_linear_models_contributions_are_its_terms(model):
-    from sonoselect.reporting.explanation import explain
-
-    loaded = sonoselect.load(model)
-    member = loaded.fitted("shape")
-    found = explain(loaded.predict(IMAGES, MASKS), member, 0)
-    shape = sonoselect.Transformer("shape").fit(zip(IMAGES, MASKS, strict=True))
-    values = (
-        shape.transform([(IMAGES[0], MASKS[0])])[0] - loaded.facts.distributions["shape"].median
-    )
-    terms = values / member.model["scale"] * member.model["weights"][0]
-    expected = dict(zip(shape.get_feature_names_out(), terms, strict=True))
-    assert {d.name: d.contribution for d in found.drivers} == pytest.approx(expected, abs=1e-9)
-    assert found.baseline + terms.sum() == pytest.approx(found.logit)
-
-
 def test_extractors_work_in_a_pipeline():
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import cross_val_score

@@ -23,11 +23,10 @@ class Performance(Stored):
 
 
 class Origin(Stored):
-    """`sensitivity` is what the high-sensitivity threshold was set for. `performance` is by split,
-    and empty if no run was found. `has_shortcut` says that the data gives the label away."""
+    """`performance` is by split, and empty if no run was found. `has_shortcut` says that the
+    training data may give the label away."""
 
     date: str
     sources: list[TrainingSource]
-    sensitivity: float
     performance: dict[str, Performance]
     has_shortcut: bool

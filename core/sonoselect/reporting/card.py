@@ -26,9 +26,9 @@ LIMITS = """## Limits
 
 def origin_of(record: Record, method: str, run: Record | None, results: Summary | None) -> Origin:
     """`results` are those of `run`, which may have set its threshold for another sensitivity."""
-    sensitivity, performance = record.evaluation.sensitivity, {}
+    performance = {}
     if run is not None and results is not None:
-        is_same_threshold = run.evaluation.sensitivity == sensitivity
+        is_same_threshold = run.evaluation.sensitivity == record.evaluation.sensitivity
         keys = METRICS + HIGH_SENSITIVITY_METRICS if is_same_threshold else METRICS
         for name, split in results.splits.items():
             metrics = split.methods[method].metrics if method in split.methods else {}
@@ -40,7 +40,6 @@ def origin_of(record: Record, method: str, run: Record | None, results: Summary 
     return Origin(
         date=record.date,
         sources=_sources(record),
-        sensitivity=sensitivity,
         performance=performance,
         has_shortcut=bool(record.shortcuts),
     )

@@ -12,7 +12,7 @@ from sonoselect.pipeline.fitting import FittedMethod
 from sonoselect.pipeline.model import Predictions
 from sonoselect.reporting.explanations.answers import ScanAnswer
 from sonoselect.reporting.explanations.reasons import Explainer, Explanation
-from sonoselect.reporting.pictures import thumbnail
+from sonoselect.reporting.pictures import PREDICTED, READER, thumbnail
 
 SIDE = 560
 SCANS_AT_ONCE = 32
@@ -39,6 +39,12 @@ class Evidence:
     plain: str | None
     activation_map: tuple[str, str] | None
     explanations: list[Explanation]
+
+    @property
+    def found_no_lesion(self) -> bool:
+        """Whether a mask that was used is only the segmenter's best guess."""
+        segmentations = (each.scan.segmentation for each in self.masks)
+        return any(each is not None and not each.found for each in segmentations)
 
 
 def gather_evidence(predictions: Predictions, answers: Sequence[ScanAnswer]) -> Iterator[Evidence]:
@@ -84,7 +90,8 @@ def _masks(predictions: Predictions, index: int, answer: ScanAnswer) -> list[Mas
             continue
         segmenter = variant.segmenter if scan.segmentation else None
         if (key := (segmenter, scan.given_box is not None)) not in pictures:
-            address = thumbnail(scan.image, scan.mask, side=SIDE)
+            colour = PREDICTED if segmenter else READER
+            address = thumbnail(scan.image, scan.mask, side=SIDE, mask_colour=colour)
             pictures[key] = MaskPicture(address, scan, segmenter, [])
         pictures[key].methods.append(each.name)
     return list(pictures.values())[:MOST_MASKS]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sonoselect.base.errors import some
 from sonoselect.features.store import Progress
 from sonoselect.io.files import file_stems, write_whole
 from sonoselect.pipeline.loops import LoopAnswer, loop_answer, loops_of
@@ -68,21 +67,19 @@ def write_explanations(
         "task": model.pipeline.task,
         "method": predictions.method,
         "high_threshold": own.threshold,
+        "is_calibrated": own.calibration is not None,
         "inner_auc": None if math.isnan(own.inner_auc) else own.inner_auc,
         "say": wording,
-        "some": some,
     }
     without_lesion = set()
     evidence = gather_evidence(predictions, answers)
     for done, (page, shown) in enumerate(zip(pages, evidence, strict=True), 1):
-        found = [each.scan.segmentation.found for each in shown.masks if each.scan.segmentation]
-        if not all(found):
+        if shown.found_no_lesion:
             without_lesion.add(page)
         text = render(
             "explanation",
             answer=page.answer,
             evidence=shown,
-            no_lesion=page in without_lesion,
             cine=loop_of.get(page),
             index=index,
             **shared,

@@ -1,8 +1,9 @@
 """Why a classifier answered as it did, in the words of its extractors."""
 
+import math
 import re
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -13,10 +14,15 @@ from sonoselect.base.scans import Features, Scans
 from sonoselect.cohort.patients import sets_by
 from sonoselect.pipeline.fitting import FittedMethod
 from sonoselect.pipeline.model import Predictions
+from sonoselect.pipeline.outputs import Output
+from sonoselect.pipeline.reference import Distributions
 from sonoselect.reporting.explanations.shapley import shapley
 
 NEGLIGIBLE = 1e-9
 MOSTLY = 0.8
+QUALIFIER = re.compile(r", | \(")
+# A main reason changes the odds by 5% or more, and is at least a tenth of the strongest.
+SMALLEST_EFFECT, SMALLEST_SHARE = math.log(1.05), 0.1
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,12 @@ class Explanation:
     logit: float
     reasons: list[Reason]
 
+    @property
+    def main_reasons(self) -> list[Reason]:
+        strongest = abs(self.reasons[0].contribution) if self.reasons else 0
+        least = max(SMALLEST_EFFECT, SMALLEST_SHARE * strongest)
+        return [reason for reason in self.reasons if abs(reason.contribution) >= least]
+
 
 @dataclass(frozen=True, eq=False)
 class Explainer:
@@ -66,12 +78,8 @@ class Explainer:
     method: FittedMethod
 
     def explain(self, index: int, label: int) -> Explanation:
-        classifier, name = self.method.variant.component, self.method.variant.name
-        assert isinstance(classifier, FeatureClassifier)
         features = self._scans.take([index]).features()
-        median = self.predictions.model.facts.distributions[name].median
-        predict = partial(classifier.predict_features, self.method.model)
-        found = shapley(predict, features.values[0], median, label)
+        found = shapley(self._predict, features.values[0], self._training.median, label)
         reasons = [
             self._reason(features, found.contributions, columns)
             for columns in self._related
@@ -85,6 +93,12 @@ class Explainer:
             sorted(reasons, key=lambda reason: -abs(reason.contribution)),
         )
 
+    def _predict(self, values: Floats) -> Floats:
+        classifier = self.method.variant.component
+        assert isinstance(classifier, FeatureClassifier)
+        probabilities = classifier.predict_features(self.method.model, values)
+        return self.method.calibrated(Output(probabilities=probabilities)).probabilities
+
     def _reason(self, features: Features, contributions: Floats, columns: Ints) -> Reason:
         total = float(contributions[columns].sum())
         strongest = int(columns[np.argmax(contributions[columns] * total)])
@@ -94,8 +108,7 @@ class Explainer:
         return Reason(words, total, int(used), measurement)
 
     def _measurement(self, features: Features, column: int) -> Measurement:
-        known = self.predictions.model.facts.distributions[self.method.variant.name]
-        value = float(features.values[0, column])
+        known, value = self._training, float(features.values[0, column])
         quantiles = np.array([known.negative[column], known.positive[column]])
         # A few quantiles of a column of 0 and 1 lie between the two.
         if value in (0, 1) and np.isin(quantiles, (0, 1)).mean() >= MOSTLY and quantiles.max() <= 1:
@@ -107,6 +120,10 @@ class Explainer:
         negative, positive = counted.mean(axis=1).tolist()
         return Measurement(features.names[column], value, level, (negative, positive))
 
+    @property
+    def _training(self) -> Distributions:
+        return self.predictions.model.facts.distributions[self.method.variant.name]
+
     @cached_property
     def _scans(self) -> Scans:
         return self.predictions.scans(self.method)
@@ -115,9 +132,7 @@ class Explainer:
     def _related(self) -> list[Ints]:
         """The columns whose words agree up to the first comma or bracket. They tend to correlate,
         so a model shares an effect among them at random, and only their sum means something."""
-        heads = (
-            re.split(r", | \(", words)[0] if is_named else words for words, is_named in self._words
-        )
+        heads = (QUALIFIER.split(words)[0] for words, _ in self._words)
         return [np.array(columns) for columns in sets_by(heads)]
 
     @cached_property
@@ -144,5 +159,5 @@ class Explainer:
                     if described or not column.isdigit():
                         words[name] = (described or name, True)
                     else:
-                        words[name] = (f"patterns without a name, measured by {prefix}", False)
+                        words[name] = (f"unnamed patterns that “{prefix}” measures", False)
         return [words[name] for name in names]

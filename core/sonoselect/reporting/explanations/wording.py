@@ -1,8 +1,15 @@
-"""Numbers as a reader would say them."""
+"""Names and numbers as a reader would say them."""
 
 import math
 
+from sonoselect.base.errors import some
+
 MOST_FACTOR = 1000
+
+
+def named(*names: str, most: int = 3) -> str:
+    """In quotes, since a method may have any word as its name."""
+    return some([f"“{name}”" for name in names], most)
 
 
 def percent(probability: float) -> str:
