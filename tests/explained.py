@@ -85,7 +85,7 @@ class Renaming(sonoselect.Step):
         return None
 
     def transform(self, model, features, scans):
-        product = features.values[:, :1] * features.values[:, 1:2]
+        product = features.values[:, -1:] * features.values[:, -2:-1]
         values = np.hstack([features.values[:, ::-1], product])
         return sonoselect.Features((*features.names[::-1], "product"), values)
 
@@ -117,12 +117,12 @@ def explain(name, model, scans):
     return Path(name).absolute(), read_rows(f"{name}.csv")
 
 
-def new_scans(patients=3):
+def new_scans(patients=2):
     return write_scans("new", patients, seed=1)
 
 
 def unlabelled_scans():
-    rows = [{"image": row["image"], "mask": row["mask"]} for row in read_rows(new_scans())]
+    rows = [{"image": row["image"], "mask": row["mask"]} for row in read_rows(new_scans(3))]
     return write_rows("new/unlabelled.csv", rows)
 
 

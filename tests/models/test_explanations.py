@@ -23,6 +23,7 @@ from sonoselect.reporting.explanations.shapley import shapley
 
 NEW = synthetic(3, seed=1)
 IMAGES, MASKS = [each.image for each in NEW], [each.masks[0] for each in NEW]
+TIMES = "\N{MULTIPLICATION SIGN}"
 JARGON = re.compile(r"log-odds|logit|firmness|Shapley|\w_\w|\bnan\b|None")
 
 
@@ -104,17 +105,17 @@ def test_a_choice_its_reasons_the_model_and_the_index(trained, page):
         disputes.add(is_disputed := len({each["predicted"] for each in of_scan}) > 1)
         assert ("disagree" in page.inner_text("#agreement")) == is_disputed
 
-        start, *steps = (
-            line.split("\t") for line in page.locator(".effects tbody tr").all_inner_texts()
-        )
-        odds = share(start[-1]) / (1 - share(start[-1]))
-        for *_, factor, after in steps:
-            odds *= float(factor[2:]) ** (1 if factor[0] == "\N{MULTIPLICATION SIGN}" else -1)
-            assert odds / (1 + odds) == pytest.approx(share(after), abs=0.01)
+        lines = page.locator(".effects tbody tr").all_inner_texts()
+        start, *steps = (line.split("\t") for line in lines)
+        for (*_, before), (*_, factor, after) in itertools.pairwise([start, *steps]):
+            if 0.05 < (known := share(before)) < 0.95:  # Elsewhere the odds are lost in rounding.
+                size = float(factor.split()[-1].replace(",", ""))
+                odds = known / (1 - known) * (size if factor[0] == TIMES else 1 / size)
+                assert odds / (1 + odds) == pytest.approx(share(after), abs=0.005)
         assert share(steps[-1][-1]) == near(row["p_malignant"])
         for reason, step in zip(page.locator("#reasons li").all_inner_texts(), steps, strict=False):
             assert reason.startswith(step[0].partition(" and ")[0])
-            assert ("to malignant." in reason) == (step[2][0] == "\N{MULTIPLICATION SIGN}")
+            assert ("to malignant." in reason) == (step[2][0] == TIMES)
     assert disputes == {True, False}
     assert printed_pages(page) == 1
 
@@ -195,7 +196,7 @@ def test_other_kinds_of_page_in_a_browser(page):
 
 def test_only_a_believed_classifiers_map_is_shown():
     model = train("m", classifiers={"shape": SHAPE, "brightness": {}}, selectors={"constant": {}})
-    folder, _ = explain("why", model, new_scans(1))
+    folder, _ = explain("why", model, new_scans())
     (picture,) = pictures(folder / "s1p0000a.html")
     assert np.ptp(picture[:100, :100], axis=2).max() < 10
 
@@ -290,6 +291,7 @@ def test_reasons_pass_through_encoders_and_feature_steps():
     assert history.measurement.shares == pytest.approx((2 / 12, 1), abs=0.05)
     assert [each.columns for text, each in reasons.items() if text.startswith("grain")] == [2]
     assert reasons["unnamed patterns that “numbered” measures"].measurement is None
+    assert "Family history: no" not in reasons
     assert "planted_raw" in reasons
     assert "product" in reasons
     assert 1 / (1 + math.exp(-found.logit)) == pytest.approx(answers.malignancy[0])
@@ -304,14 +306,15 @@ def test_a_calibrated_model_explains_its_calibrated_answer(trained):
     benign, malignant = answers.outputs["shape"].probabilities[0]
     found = Explainer(answers, model.fitted("shape")).explain(0, 1)
     assert found.logit == pytest.approx(math.log(malignant / benign))
-    folder, _ = explain("why", model, new_scans(1))
+    folder, _ = explain("why", model, new_scans())
     text = words(folder / "s1p0000a.html")
     assert not re.search(r"specificity \d", text)
     assert "refitted" in text
 
 
 def test_every_built_in_extractor_describes_each_of_its_named_columns():
-    scan = sonoselect.Scan(IMAGES[0], MASKS[0], pixel_size_mm=0.2)
+    found = sonoselect.Segmentation(MASKS[0], 1, extras={"tokens": np.zeros(3)})
+    scan = sonoselect.Scan(IMAGES[0], MASKS[0], pixel_size_mm=0.2, segmentation=found)
     checked, lacking = set(), []
     for info in sonoselect.Registry().offers:
         kind = info.component
@@ -351,8 +354,8 @@ def test_overwriting_removes_our_pages_and_keeps_the_users_files(trained):
     mine = {"index.html": "my list", "s2p0000a.html": "<h2>Every method's answer</h2>"}
     for name, text in mine.items():
         Path("why", name).write_text(text)
-    sonoselect.predict(model, write_scans("b", 1, seed=2), explain="why", overwrite=True, jobs=1)
-    ours = {"index_.html", "s2p0000a_.html", "s2p0000b.html"}
+    sonoselect.predict(model, write_scans("b", 2, seed=2), explain="why", overwrite=True, jobs=1)
+    ours = {"index_.html", "s2p0000a_.html", "s2p0000b.html", "s2p0001a.html", "s2p0001b.html"}
     assert {file.name for file in Path("why").iterdir()} == {*ours, *mine, "folder.html"}
     assert {name: Path("why", name).read_text() for name in mine} == mine
     assert 'href="index_.html"' in Path("why/s2p0000b.html").read_text("utf-8")
@@ -364,6 +367,6 @@ def test_no_accuracy_is_claimed_that_was_not_measured(trained):
     sonoselect.predict(stored / "model.zip", stored / "phantom.png", masks=masks, explain="old")
     assert words("old/phantom.html").count("Unknown to this page") == 2
 
-    folder, _ = explain("why", train("m", classifiers={"echo": ECHO}, selectors={}), new_scans(1))
+    folder, _ = explain("why", train("m", classifiers={"echo": ECHO}, selectors={}), new_scans())
     assert "Not measured" in words(folder / "s1p0000a.html")
     assert "s0p00" not in trained[0].facts.model_dump_json()

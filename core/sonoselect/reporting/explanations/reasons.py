@@ -20,7 +20,7 @@ from sonoselect.reporting.explanations.shapley import shapley
 
 NEGLIGIBLE = 1e-9
 MOSTLY = 0.8
-QUALIFIER = re.compile(r", | \(")
+QUALIFIER = re.compile(r"[,:] | \(")
 # A main reason changes the odds by 5% or more, and is at least a tenth of the strongest.
 SMALLEST_EFFECT, SMALLEST_SHARE = math.log(1.05), 0.1
 
@@ -101,9 +101,12 @@ class Explainer:
 
     def _reason(self, features: Features, contributions: Floats, columns: Ints) -> Reason:
         total = float(contributions[columns].sum())
-        strongest = int(columns[np.argmax(contributions[columns] * total)])
-        words, is_named = self._words[strongest]
-        measurement = self._measurement(features, strongest) if is_named else None
+        shown = int(columns[np.argmax(contributions[columns] * total)])
+        values = features.values[0, columns]
+        if np.isin(values, (0, 1)).all() and values.sum() == 1:  # The category that this scan has.
+            shown = int(columns[values.argmax()])
+        words, is_named = self._words[shown]
+        measurement = self._measurement(features, shown) if is_named else None
         used = np.count_nonzero(abs(contributions[columns]) > NEGLIGIBLE)
         return Reason(words, total, int(used), measurement)
 
@@ -130,8 +133,8 @@ class Explainer:
 
     @cached_property
     def _related(self) -> list[Ints]:
-        """The columns whose words agree up to the first comma or bracket. They tend to correlate,
-        so a model shares an effect among them at random, and only their sum means something."""
+        """The columns whose words agree up to the first comma, colon or bracket. They tend to
+        correlate, so a model shares an effect among them at random, and only their sum counts."""
         heads = (QUALIFIER.split(words)[0] for words, _ in self._words)
         return [np.array(columns) for columns in sets_by(heads)]
 

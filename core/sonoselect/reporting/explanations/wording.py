@@ -4,7 +4,7 @@ import math
 
 from sonoselect.base.errors import some
 
-MOST_FACTOR = 1000
+MOST_FACTOR = 1_000_000
 
 
 def named(*names: str, most: int = 3) -> str:
@@ -28,7 +28,8 @@ def factor(contribution: float) -> str:
     sign = "\N{MULTIPLICATION SIGN}" if contribution >= 0 else "\N{DIVISION SIGN}"
     if abs(contribution) > math.log(MOST_FACTOR):
         return f"{sign} over {MOST_FACTOR:,}"
-    return f"{sign} {math.exp(abs(contribution)):,.2f}"
+    size = math.exp(abs(contribution))
+    return f"{sign} {size:,.0f}" if size >= 100 else f"{sign} {size:.2f}"
 
 
 def strength(contribution: float) -> str:
