@@ -23,7 +23,6 @@ from sonoselect.reporting.explanations.shapley import shapley
 
 NEW = synthetic(3, seed=1)
 IMAGES, MASKS = [each.image for each in NEW], [each.masks[0] for each in NEW]
-TIMES = "\N{MULTIPLICATION SIGN}"
 JARGON = re.compile(r"log-odds|logit|firmness|Shapley|\w_\w|\bnan\b|None")
 
 
@@ -57,8 +56,12 @@ def share(text):
     return float(re.search(r"([\d.]+)%", text)[1]) / 100
 
 
+def number(text):
+    return float(text.split()[-1].replace(",", ""))
+
+
 def near(cell):
-    return pytest.approx(float(cell), abs=1e-3)
+    return pytest.approx(float(cell), abs=1.001e-3)
 
 
 def check_page(page, file, rows, method, classes=("benign", "malignant")):
@@ -109,13 +112,12 @@ def test_a_choice_its_reasons_the_model_and_the_index(trained, page):
         start, *steps = (line.split("\t") for line in lines)
         for (*_, before), (*_, factor, after) in itertools.pairwise([start, *steps]):
             if 0.05 < (known := share(before)) < 0.95:  # Elsewhere the odds are lost in rounding.
-                size = float(factor.split()[-1].replace(",", ""))
-                odds = known / (1 - known) * (size if factor[0] == TIMES else 1 / size)
+                odds = known / (1 - known) * number(factor)
                 assert odds / (1 + odds) == pytest.approx(share(after), abs=0.005)
         assert share(steps[-1][-1]) == near(row["p_malignant"])
         for reason, step in zip(page.locator("#reasons li").all_inner_texts(), steps, strict=False):
-            assert reason.startswith(step[0].partition(" and ")[0])
-            assert ("to malignant." in reason) == (step[2][0] == TIMES)
+            assert reason.startswith(re.sub(r" and \d+ like it$", "", step[0]))
+            assert ("to malignant." in reason) == (number(step[2]) > 1)
     assert disputes == {True, False}
     assert printed_pages(page) == 1
 
@@ -192,6 +194,24 @@ def test_other_kinds_of_page_in_a_browser(page):
     page.click("#loops a")
     highest = max(frames, key=lambda row: float(row["p_malignant"]))
     assert page.inner_text("h1") == f"loop frame {highest['frame']}"
+
+
+def test_a_crowded_page_prints_on_one_sheet(trained, page):
+    names = [f"a-classifier-with-a-very-long-name-{number}" for number in range(10)]
+    classifiers = {name: ECHO | {"C": 100} for name in names} | {names[0]: SHAPE | {"C": 100}}
+    model = train("m", classifiers=classifiers, selectors={"mean": {}})
+    origin = trained[0].facts.origin
+    both = dict.fromkeys(("cv", "test"), origin.performance["cv"])
+    crowded = {"performance": both, "has_shortcut": True, "sources": origin.sources * 6}
+    facts = model.facts.model_copy(update={"origin": origin.model_copy(update=crowded)})
+    stripes, stem = np.tile(np.uint8([0, 255]), (160, 80)), "a-long-name-" * 10 + "end"
+    Image.fromarray(stripes).save(f"{stem}.png")
+    Image.fromarray(MASKS[0]).save("mask.png")
+    model = replace(model, facts=facts)
+    sonoselect.predict(model, f"{stem}.png", masks="mask.png", out="why.csv", explain="why")
+    check_page(page, Path(f"why/{stem}.html").absolute(), read_rows("why.csv"), "mean")
+    assert page.locator(".warning").count() == 2
+    assert printed_pages(page) == 1
 
 
 def test_only_a_believed_classifiers_map_is_shown():

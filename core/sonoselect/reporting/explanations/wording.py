@@ -24,12 +24,13 @@ def percent_of_logit(logit: float) -> str:
 
 
 def factor(contribution: float) -> str:
-    """What a contribution to the logit does to the odds."""
-    sign = "\N{MULTIPLICATION SIGN}" if contribution >= 0 else "\N{DIVISION SIGN}"
+    """What a contribution to the logit multiplies the odds by. In small print, a division sign
+    would pass for a plus."""
     if abs(contribution) > math.log(MOST_FACTOR):
-        return f"{sign} over {MOST_FACTOR:,}"
-    size = math.exp(abs(contribution))
-    return f"{sign} {size:,.0f}" if size >= 100 else f"{sign} {size:.2f}"
+        return f"over {MOST_FACTOR:,}" if contribution > 0 else "almost 0"
+    size = math.exp(contribution)
+    decimals = max(2 - math.floor(math.log10(size)), 0)
+    return f"\N{MULTIPLICATION SIGN} {size:,.{decimals}f}"
 
 
 def strength(contribution: float) -> str:
