@@ -116,7 +116,7 @@ def test_a_choice_its_reasons_the_model_and_the_index(trained, page):
                 assert odds / (1 + odds) == pytest.approx(share(after), abs=0.005)
         assert share(steps[-1][-1]) == near(row["p_malignant"])
         for reason, step in zip(page.locator("#reasons li").all_inner_texts(), steps, strict=False):
-            assert reason.startswith(re.sub(r" and \d+ like it$", "", step[0]))
+            assert reason.startswith(re.sub(r" and \d+ similar$", "", step[0]))
             assert ("to malignant." in reason) == (number(step[2]) > 1)
     assert disputes == {True, False}
     assert printed_pages(page) == 1
