@@ -77,7 +77,8 @@ def read_rows(path, **wanted):
 
 def malignancy(path, **wanted):
     rows = sorted(read_rows(path, **wanted), key=lambda row: (row["method"], row["sample"]))
-    return np.array([float(row["p_malignant"]) for row in rows if row["method"] != "oracle"])
+    rows = [row for row in rows if row["method"] not in ("oracle", "radiologists")]
+    return np.array([float(row["p_malignant"]) for row in rows])
 
 
 def cli(*arguments, code=0, **environment):

@@ -5,7 +5,7 @@ from studies import ROOT, malignancy
 
 import sonoselect
 from sonoselect.config.study import load_study
-from sonoselect.reporting.tables import predictions_csv
+from sonoselect.reporting.exports import predictions_csv
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,8 @@ def test_an_experiment_a_run_and_a_model_open(folder):
     run = sonoselect.open_run(folder / "run")
     assert list(run.summary.splits["cv"].methods)[:3] == methods
     stored = (folder / "run" / "predictions.csv").read_text()
-    assert predictions_csv(run.record).splitlines() == stored.splitlines()
+    rows = predictions_csv(run.record).splitlines()
+    assert [row for row in rows if ",radiologists," not in row] == stored.splitlines()
     masks = [folder / "phantom_mask.png"]
     sonoselect.predict(folder / "model.zip", folder / "phantom.png", masks=masks, out="now.csv")
     assert malignancy("now.csv") == pytest.approx(malignancy(folder / "answers.csv"))

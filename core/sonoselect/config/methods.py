@@ -15,7 +15,7 @@ from sonoselect.base.segmenter import Segmenter
 from sonoselect.base.step import Step
 from sonoselect.config.plan import Variant, table_of
 from sonoselect.config.preprocessing import switched_on, with_defaults
-from sonoselect.config.schema import Experiment, MethodUse, Use
+from sonoselect.config.schema import RADIOLOGISTS, Experiment, MethodUse, Use
 from sonoselect.io.documents import Document, validate
 from sonoselect.registry.catalogue import Registry
 
@@ -64,6 +64,7 @@ class Builder:
             raise SonoselectError(
                 f'{self.file}: two tables have the same name, "{twice[0]}". Rename one of them.'
             )
+        names = [*experiment.classifiers, *experiment.selectors, RADIOLOGISTS]
         if unknown := [n for pair in experiment.evaluation.pairs for n in pair if n not in names]:
             hint = suggest(unknown[0], names)
             raise SonoselectError(

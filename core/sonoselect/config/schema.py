@@ -118,6 +118,8 @@ class Evaluation(Options):
     """How often patients are resampled for intervals."""
     pairs: list[tuple[str, str]] = []
     """Further pairs of methods whose difference gets an interval, such as [["a", "b"]]."""
+    subgroups: list[str] = []
+    """Further columns of the data's table by which results are broken down."""
     robustness: int = Field(0, ge=0)
     """Above 0, also predict with a third of the test masks perturbed, and perturb about this many
     test scans in each of eight graded ways."""

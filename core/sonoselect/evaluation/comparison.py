@@ -57,7 +57,7 @@ def _split(split: str, runs: Sequence[tuple[str, Pool]]) -> list[Compared]:
         aucs.append({})
         for method in methods:
             column = pool.columns[method]
-            auc = aucs[-1][method] = draws.auc(column.scores[:, order], first.malignant, everyone)
+            auc = aucs[-1][method] = draws.auc(column.scores[:, order], first.positive, everyone)
             right = draws.ratio((column.predicted == pool.labels)[:, order], everyone)
             reference = ""
             if len(aucs) > 1:

@@ -224,7 +224,9 @@ def _metrics(summary: Summary, method: str) -> Iterator[tuple[str, float]]:
             for name, group in groups.items():
                 estimates[f"{family}.{name}.auc"] = Estimate(value=group.auc.value)
                 estimates[f"{family}.{name}.accuracy"] = Estimate(value=group.accuracy.value)
-        estimates |= {f"robustness.{fault}": each.spoiled for fault, each in own.robustness.items()}
+        estimates |= {
+            f"robustness.{fault}": each.perturbed for fault, each in own.robustness.items()
+        }
         for key, estimate in estimates.items():
             key = key if split_name == "cv" else f"test_{key}"
             yield from (
