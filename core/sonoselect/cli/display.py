@@ -62,15 +62,19 @@ def stop_on(failures: Sequence[str]) -> None:
 
 
 def show_summary(summary: "Summary") -> None:
-    from sonoselect.reporting.tables import SPLITS, leaderboard
+    from sonoselect.reporting.tables import SPLITS, leaderboard, mark_grids, segmenter_grid
 
     show_findings(summary.notes, summary.left_out, summary.shortcuts)
     for name, split in summary.splits.items():
         sources = ", ".join(row.source for row in summary.cohort if row.split == name)
         say(f"\n{SPLITS[name]} on {sources}: {split.scans} scans of {split.patients} patients\n")
         show_grid(leaderboard(split, intervals=False))
-        if split.verdict:
-            say("\n" + "\n".join(split.verdict))
+        if split.segmenters:
+            for grid in (segmenter_grid(split, intervals=False), *mark_grids(split)):
+                say()
+                show_grid(grid, grid.text_columns)
+        if sentences := [*split.verdict, *split.remarks]:
+            say("\n" + "\n".join(sentences))
 
 
 class _Bars:

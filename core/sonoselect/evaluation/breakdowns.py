@@ -1,16 +1,14 @@
-"""One method's results, broken down by group of scans, category, feature and fault."""
+"""One method's results, broken down by class, category, feature and perturbation."""
 
 from collections import Counter
 
 import numpy as np
 
-from sonoselect.base.arrays import Floats
+from sonoselect.base.arrays import Mask
 from sonoselect.evaluation.perturbations import A_THIRD
-from sonoselect.evaluation.pooling import Column, Pool
+from sonoselect.evaluation.pooling import Column, Pool, answered
 from sonoselect.evaluation.resampling import Draws, Resamples
-from sonoselect.evaluation.summary import Robustness, Subgroup
-
-MOST_SUBGROUPS = 50
+from sonoselect.evaluation.summary import Robustness
 
 
 def confusion(pool: Pool, column: Column) -> list[list[float]]:
@@ -20,28 +18,12 @@ def confusion(pool: Pool, column: Column) -> list[list[float]]:
     return [[float(cell) for cell in row] for row in counts]
 
 
-def subgroups(pool: Pool, column: Column, draws: Resamples) -> dict[str, dict[str, Subgroup]]:
-    families: dict[str, dict[str, Subgroup]] = {}
-    for family in ("source", "scanner", "birads"):
-        values = np.array([getattr(sample, family) or "unknown" for sample in pool.samples])
-        names = np.unique(values).tolist()
-        for name in names if 1 < len(names) <= MOST_SUBGROUPS else ():
-            among = values == name
-            families.setdefault(family, {})[name] = Subgroup(
-                scans=among.sum(),
-                malignant=pool.malignant[among].sum(),
-                auc=draws.auc(column.scores, pool.malignant, among).share(),
-                accuracy=draws.ratio(column.predicted == pool.labels, among).share(),
-            )
-    return families
-
-
 def birads_table(pool: Pool, name: str) -> dict[str, dict[str, float]]:
     pairs = Counter(
         (given, predicted)
         for fold in pool.folds
         for row, predicted in zip(fold.test, fold.answers[name].birads or (), strict=False)
-        if (given := pool.record.samples[row].birads)
+        if predicted and (given := pool.record.samples[row].birads)
     )
     table: dict[str, dict[str, float]] = {}
     for (given, predicted), count in sorted(pairs.items()):
@@ -59,27 +41,29 @@ def kept_features(pool: Pool, name: str) -> dict[str, list[float]]:
 
 
 def robustness(pool: Pool, name: str, draws: Resamples) -> dict[str, Robustness]:
-    def before_and_after(column: Column, fault: str) -> tuple[Draws, Draws]:
-        after: Floats = column.perturbed[fault][..., -1]
-        tried = np.isfinite(after[0])
-        return draws.auc(column.scores[:1], pool.malignant, tried), draws.auc(
-            after, pool.malignant, tried
-        )
+    def tried(column: Column, fault: str) -> Mask:
+        return column.known & answered(column.perturbed[fault])
+
+    def before_and_after(column: Column, fault: str, among: Mask) -> tuple[Draws, Draws]:
+        before, after = column.scores[:1], column.perturbed[fault][..., -1]
+        return draws.auc(before, pool.positive, among), draws.auc(after, pool.positive, among)
 
     column, results = pool.columns[name], {}
-    for fault, probabilities in column.perturbed.items():
-        if not (scans := int(np.isfinite(probabilities[0, :, 0]).sum())):
+    for fault in column.perturbed:
+        if not (among := tried(column, fault)).any():
             continue
-        clean, spoiled = before_and_after(column, fault)
         kept = {}
         for other in pool.classifiers if column.kind == "selector" and fault == A_THIRD else ():
-            before, after = before_and_after(pool.columns[other], fault)
+            shared = among & tried(pool.columns[other], fault)
+            before, after = before_and_after(pool.columns[other], fault, shared)
             # Where the classifier lost nothing for certain, there is no share to speak of.
             if (lost := before - after).symmetric().low > 0:
+                before, after = before_and_after(column, fault, shared)
                 with np.errstate(all="ignore"):
-                    shares = 1 - (clean - spoiled).values / lost.values
+                    shares = 1 - (before - after).values / lost.values
                 kept[other] = Draws(shares, lost.patients).percentiles()
+        clean, perturbed = before_and_after(column, fault, among)
         results[fault] = Robustness(
-            scans=scans, clean=clean.share(), spoiled=spoiled.share(), kept=kept
+            scans=among.sum(), clean=clean.share(), perturbed=perturbed.share(), kept=kept
         )
     return results

@@ -1,101 +1,132 @@
-"""Every number that is reported for one method. docs/results.md defines them."""
+"""Every number that is reported for one method. docs/statistics.md defines them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from sonoselect.base.arrays import Floats, Mask
+from sonoselect.base.arrays import Floats
+from sonoselect.base.task import BENIGN
 from sonoselect.cohort.patients import sets_by
 from sonoselect.config.schema import RADIOLOGISTS
-from sonoselect.evaluation.pooling import Column, Pool, pick
-from sonoselect.evaluation.resampling import Draws, Resamples
+from sonoselect.evaluation.escalation import random_choice_auc
+from sonoselect.evaluation.pooling import UNANSWERED, Column, Pool, pick
+from sonoselect.evaluation.resampling import Draws, Resamples, defined, mean_of
 
 Named = Iterator[tuple[str, Draws]]
+# Endings that have a meaning of their own: `auc_low` is the end of an interval.
+RESERVED = ("low", "high", "macro", "abnormal", "difference", "per_lesion", "fold_mean", "fold_sd")
+
+
+def class_metric(metric: str, label: str) -> str:
+    """The name of a metric of one class against the rest."""
+    return f"{metric}_class_{label}" if label in RESERVED else f"{metric}_{label}"
 
 
 def method_metrics(pool: Pool, name: str, draws: Resamples) -> dict[str, Draws]:
-    """Those that these scans define."""
+    """Those that are defined on the scans that the method answered."""
     column = pool.columns[name]
     metrics = dict(_diagnosis(pool, column, draws))
     if name != RADIOLOGISTS:
         truth = np.eye(len(pool.classes))[pool.labels]
         squared = ((column.probabilities - truth) ** 2).sum(axis=-1) / 2
         metrics["brier"] = draws.ratio(squared, column.known)
+        metrics.update(_class_aucs(pool, column, draws))
     if column.kind != "reference":
         metrics.update(_per_lesion(pool, column, draws))
         metrics.update(_attention(pool, name, draws))
     metrics.update(_at_fixed_sensitivity(pool, column, draws))
     metrics.update(_selection(pool, column, draws))
-    return {key: value for key, value in metrics.items() if np.isfinite(value.values[0])}
+    if column.escalation is not None:
+        metrics["asked"] = draws.ratio(column.escalation.asked, column.known)
+        metrics["auc_random_choice"] = random_choice_auc(pool, column, draws)
+    return defined(metrics)
 
 
 def _diagnosis(pool: Pool, column: Column, draws: Resamples) -> Named:
-    known, malignant, right = column.known, pool.malignant, column.predicted == pool.labels
-    alarmed = column.predicted == len(pool.classes) - 1
-    yield "auc", draws.auc(column.scores, malignant, known)
+    known, positive, right = column.known, pool.positive, column.predicted == pool.labels
+    called_positive = column.predicted == len(pool.classes) - 1
+    yield "auc", draws.auc(column.scores, positive, known)
     yield "accuracy", draws.ratio(right, known)
-    yield "sensitivity", draws.ratio(alarmed, known & malignant)
-    yield "specificity", draws.ratio(~alarmed, known & ~malignant)
+    yield "sensitivity", draws.ratio(called_positive, known & positive)
+    yield "specificity", draws.ratio(~called_positive, known & ~positive)
     recalls = {
-        label: draws.ratio(right, known & (pool.labels == index))
+        class_metric("sensitivity", label): draws.ratio(right, known & (pool.labels == index))
         for index, label in enumerate(pool.classes)
     }
-    present = [recall for recall in recalls.values() if recall.patients]
-    balanced = np.mean([recall.values for recall in present], axis=0)
-    yield "balanced_accuracy", Draws(balanced, min(recall.patients for recall in present))
-    if len(pool.classes) > 2:
-        yield from ((f"sensitivity_{label}", recall) for label, recall in recalls.items())
-        yield "sensitivity_abnormal", draws.ratio(column.predicted > 0, known & (pool.labels > 0))
+    yield "balanced_accuracy", mean_of(list(recalls.values()))
+    if len(pool.classes) == 2:
+        return
+    yield from recalls.items()
+    if pool.task.no_lesion is not None:
+        normal = pool.classes.index(pool.task.no_lesion)
+        has_lesion = known & (pool.labels != normal)
+        yield "sensitivity_abnormal", draws.ratio(column.predicted != normal, has_lesion)
+
+
+def _class_aucs(pool: Pool, column: Column, draws: Resamples) -> Named:
+    if len(pool.classes) == 2:
+        return
+    aucs = {
+        class_metric("auc", label): draws.auc(
+            column.probabilities[..., index], pool.labels == index, column.known
+        )
+        for index, label in enumerate(pool.classes)
+    }
+    yield "auc_macro", mean_of(list(aucs.values()))
+    yield from aucs.items()
 
 
 def _at_fixed_sensitivity(pool: Pool, column: Column, draws: Resamples) -> Named:
     if (flagged := column.flagged) is None:
         return
-    known, malignant = column.known, pool.malignant
-    benign = np.array(pool.classes)[pool.labels] == "benign"
-    yield "fixed_sensitivity", draws.ratio(flagged, known & malignant)
-    yield "fixed_specificity", draws.ratio(~flagged, known & ~malignant)
-    yield "fixed_ppv", draws.ratio(malignant, known & flagged)
-    yield "fixed_npv", draws.ratio(~malignant, known & ~flagged)
-    yield "biopsies_avoided", draws.ratio(benign & ~flagged, known & (benign | malignant))
+    known, positive = column.known, pool.positive
+    yield "fixed_sensitivity", draws.ratio(flagged, known & positive)
+    yield "fixed_specificity", draws.ratio(~flagged, known & ~positive)
+    yield "fixed_ppv", draws.ratio(positive, known & flagged)
+    yield "fixed_npv", draws.ratio(~positive, known & ~flagged)
+    if pool.task.is_cancer:
+        benign = np.array(pool.classes)[pool.labels] == BENIGN
+        yield "biopsies_avoided", draws.ratio(benign & ~flagged, known & (benign | positive))
 
 
 def _per_lesion(pool: Pool, column: Column, draws: Resamples) -> Named:
     lesions = sets_by(sample.lesion and (sample.lesion, sample.label) for sample in pool.samples)
     if not (viewed_twice := [rows for rows in lesions if rows[1:]]):
         return
-    leader = np.arange(len(pool.rows))
+    first_view = np.arange(len(pool.rows))
     for rows in viewed_twice:
-        leader[rows] = rows[0]
-    views = np.bincount(leader, minlength=len(leader))
+        first_view[rows] = rows[0]
+    first_view = first_view[column.known]
+    views = np.bincount(first_view, minlength=len(pool.rows))
+    shares = column.probabilities[:, column.known] / views[first_view, None]
     means = np.zeros_like(column.probabilities)
-    np.add.at(
-        means.swapaxes(0, 1), leader, (column.probabilities / views[leader, None]).swapaxes(0, 1)
-    )
+    np.add.at(means.swapaxes(0, 1), first_view, shares.swapaxes(0, 1))
     averaged = replace(column, probabilities=means, predicted=pool.decide(means), known=views > 0)
     yield from ((f"{key}_per_lesion", value) for key, value in _diagnosis(pool, averaged, draws))
 
 
 def _selection(pool: Pool, column: Column, draws: Resamples) -> Named:
-    known = column.known
+    known, right = column.known, column.predicted == pool.labels
     if column.refer is not None:
         yield "referred", draws.ratio(column.refer, known)
-        yield "accuracy_unreferred", draws.ratio(column.predicted == pool.labels, ~column.refer)
+        yield "accuracy_unreferred", draws.ratio(right, known & ~column.refer)
     if column.chosen is not None:
         for name in pool.classifiers:
             yield f"chose_{name}", draws.ratio(column.chosen == name, known)
     if column.options is None or column.favourite is None:
         return
     votes = pool.decide(column.options)
-    disputed: Mask = (votes != votes[..., :1]).any(axis=-1)
+    dissents = (votes != votes.max(axis=-1, keepdims=True)) & (votes != UNANSWERED)
+    disputed = known & dissents.any(axis=-1)
     yield "disputed", draws.ratio(disputed, known)
-    yield "right_when_disputed", draws.ratio(column.predicted == pool.labels, disputed)
+    yield "right_when_disputed", draws.ratio(right, disputed)
     usual = pool.decide(pick(column.options, column.favourite))
-    yield "flipped", draws.ratio(column.predicted != usual, known)
-    yield "flipped_rightly", draws.ratio(column.predicted == pool.labels, column.predicted != usual)
+    shared, flipped = known & (usual != UNANSWERED), column.predicted != usual
+    yield "flipped", draws.ratio(flipped, shared)
+    yield "flipped_rightly", draws.ratio(right, shared & flipped)
     truth = np.eye(len(pool.classes))[pool.labels]
-    best: Floats = np.einsum("rnkc,nc->rnk", column.options, truth).max(axis=-1)
+    best: Floats = np.fmax.reduce(np.einsum("rnkc,nc->rnk", column.options, truth), axis=-1)
     regret = best - np.einsum("rnc,nc->rn", column.probabilities, truth)
     yield "regret", draws.ratio(np.maximum(regret, 0), known)
 

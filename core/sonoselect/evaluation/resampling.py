@@ -1,7 +1,7 @@
 """Intervals from resampling patients. All repeats of a patient are drawn together."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -80,7 +80,10 @@ class Resamples:
         values, among = np.broadcast_arrays(np.atleast_2d(values), among)
         parts = np.where(among, values, 0).sum(axis=0), among.sum(axis=0)
         sums = np.array([np.bincount(self._groups, part, len(self._counts)) for part in parts])
-        totals = np.einsum("kp,pr->kr", sums.astype(np.float32), self._counts).astype(float)
+        if values.dtype == bool:  # Counts add up exactly, in whatever order threads take them.
+            totals = (sums.astype(np.float32) @ self._counts).astype(float)
+        else:
+            totals = np.einsum("kp,pr->kr", sums.astype(np.float32), self._counts).astype(float)
         totals[:, 0] = sums.sum(axis=1)
         with np.errstate(invalid="ignore"):
             return self._draws(totals[0] / totals[1], int(np.count_nonzero(sums[1])))
@@ -102,8 +105,25 @@ class Resamples:
         return Draws(values[0] + self._widening * (values - values[0]), patients)
 
 
+def positive_auc(scores: Floats, positive: Mask) -> float:
+    """The AUC of one score for each scan, with no resamples."""
+    return float(weighted_auc(scores, positive, np.ones((1, len(scores))))[0])
+
+
+def mean_of(parts: Sequence[Draws]) -> Draws:
+    """The mean of those that are defined."""
+    present = [each for each in parts if each.patients] or parts
+    values = np.mean([each.values for each in present], axis=0)
+    return Draws(values, min(each.patients for each in present))
+
+
+def defined(metrics: Mapping[str, Draws]) -> dict[str, Draws]:
+    """Those that have a value on these scans."""
+    return {key: each for key, each in metrics.items() if np.isfinite(each.values[0])}
+
+
 def together(differences: Sequence[Draws]) -> list[Estimate]:
-    """Intervals that hold all at once, from the largest studentised deviation in each resample."""
+    """Simultaneous intervals, from the largest studentised deviation in each resample."""
     deviations = [
         np.nan_to_num(np.abs(each.values[1:] - each.values[0]) / each.error)
         for each in differences

@@ -1,17 +1,20 @@
 """From a run's record to its summary."""
 
+import math
 import statistics
-from collections import Counter
-
-import numpy as np
+from collections import Counter, defaultdict
 
 from sonoselect.cohort.patients import sets_by
 from sonoselect.evaluation import breakdowns
-from sonoselect.evaluation.differences import differences, verdict
+from sonoselect.evaluation.conclusions import is_constant, remarks, verdict
+from sonoselect.evaluation.differences import differences
+from sonoselect.evaluation.escalation import cost_curve
+from sonoselect.evaluation.mask_quality import segmenter_metrics, summarise_segmenter
 from sonoselect.evaluation.metrics import method_metrics
 from sonoselect.evaluation.pooling import Pool, pools
 from sonoselect.evaluation.record import FoldRecord, Record
-from sonoselect.evaluation.resampling import Draws, Resamples
+from sonoselect.evaluation.resampling import Draws, Resamples, positive_auc
+from sonoselect.evaluation.subgroups import Families, by_subgroup, subgroups_of
 from sonoselect.evaluation.summary import CohortRow, Estimate, MethodSummary, SplitSummary, Summary
 
 FoldMetrics = dict[str, dict[str, float]]
@@ -43,59 +46,82 @@ def summarise(record: Record) -> Summary:
 
 
 def fold_metrics(record: Record, fold: FoldRecord) -> FoldMetrics:
-    """By method, the metrics of one fold alone."""
+    """By method and by segmenter, the metrics of one fold alone."""
     pool = Pool(record, [fold])
     draws = Resamples(pool.groups, 0)
+    drawn = {name: method_metrics(pool, name, draws) for name in pool.columns}
+    drawn |= {name: segmenter_metrics(pool, name, draws) for name in fold.segmenters}
     return {
-        name: {
-            key: float(each.values[0]) for key, each in method_metrics(pool, name, draws).items()
-        }
-        for name in pool.columns
+        name: {key: float(each.values[0]) for key, each in metrics.items()}
+        for name, metrics in drawn.items()
     }
 
 
 def _split(pool: Pool) -> SplitSummary:
-    draws = Resamples(pool.groups, pool.record.evaluation.resamples, pool.folds[0].split)
+    draws = Resamples(pool.groups, pool.record.evaluation.resamples, pool.split)
     metrics = {name: method_metrics(pool, name, draws) for name in pool.columns}
-    by_fold = [fold_metrics(pool.record, fold) for fold in pool.folds]
-    found = differences(
-        pool, {n: each["auc"] for n, each in metrics.items() if "auc" in each}, draws
-    )
-    wrong = np.all(
-        [pool.columns[name].predicted != pool.labels for name in pool.classifiers], axis=0
-    )
+    families, fold_aucs = subgroups_of(pool), _fold_aucs(pool)
+    methods = {
+        name: _method(pool, name, metrics[name], fold_aucs[name], families, draws)
+        for name in metrics
+    }
+    found = differences(pool, metrics, draws)
     return SplitSummary(
         scans=len(pool.rows),
         patients=pool.groups.max() + 1,
         folds=len(pool.folds),
-        verdict=verdict(pool, found),
-        methods={name: _method(pool, name, metrics[name], by_fold, draws) for name in metrics},
+        verdict=verdict(pool, found, methods),
+        remarks=remarks(pool, found, methods, metrics),
+        methods=methods,
+        segmenters={
+            name: summarise_segmenter(pool, name, families, draws)
+            for name in pool.folds[0].segmenters
+        },
         differences=found,
-        all_wrong=draws.ratio(wrong, np.ones(len(pool.rows), bool)).share(),
+        all_wrong=draws.ratio(pool.all_wrong(), pool.shared(pool.classifiers)).share(),
     )
+
+
+def _fold_aucs(pool: Pool) -> dict[str, list[float]]:
+    """By method, its AUC in each fold that has one."""
+    aucs = defaultdict[str, list[float]](list)
+    for fold in pool.folds:
+        alone = Pool(pool.record, [fold])
+        for name, column in alone.columns.items():
+            auc = positive_auc(column.scores[0, column.known], alone.positive[column.known])
+            if math.isfinite(auc):
+                aucs[name].append(auc)
+    return aucs
 
 
 def _method(
-    pool: Pool, name: str, drawn: dict[str, Draws], by_fold: list[FoldMetrics], draws: Resamples
+    pool: Pool,
+    name: str,
+    drawn: dict[str, Draws],
+    fold_aucs: list[float],
+    families: Families,
+    draws: Resamples,
 ) -> MethodSummary:
     column, metrics = pool.columns[name], {key: each.share() for key, each in drawn.items()}
-    aucs = [fold[name]["auc"] for fold in by_fold if "auc" in fold.get(name, ())]
-    if len(aucs) > 1:
-        metrics["auc_fold_mean"] = Estimate(value=statistics.fmean(aucs))
-        metrics["auc_fold_sd"] = Estimate(value=statistics.stdev(aucs))
+    if len(fold_aucs) > 1:
+        metrics["auc_fold_mean"] = Estimate(value=statistics.fmean(fold_aucs))
+        metrics["auc_fold_sd"] = Estimate(value=statistics.stdev(fold_aucs))
     summary = MethodSummary(
         kind=column.kind,
-        exploratory=any(each.exploratory for each in pool.record.methods if each.name == name),
+        exploratory=column.kind != "reference" and name not in pool.methods,
+        scans=column.known.sum(),
         metrics=metrics,
         confusion=breakdowns.confusion(pool, column),
     )
-    if column.kind == "reference" or summary.exploratory:
+    if name not in pool.methods:
         return summary
     details = {
-        "subgroups": breakdowns.subgroups(pool, column, draws),
-        "birads": breakdowns.birads_table(pool, name),
+        "subgroups": by_subgroup(pool, column, families, draws),
+        "birads": breakdowns.birads_table(pool, name) if pool.task.is_cancer else {},
         "kept": breakdowns.kept_features(pool, name),
         "points": Counter(point for f in pool.folds if (point := f.answers[name].point)),
         "robustness": breakdowns.robustness(pool, name, draws),
+        "cost_curve": cost_curve(pool, column),
+        "constant_folds": sum(is_constant(fold, name) for fold in pool.folds),
     }
     return summary.model_copy(update=details)

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from sonoselect.base.samples import LeftOut
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Result(BaseModel):
@@ -28,11 +28,17 @@ class Estimate(Result):
 
 
 class Difference(Result):
-    """The AUC of `method` less that of `reference`. The intervals of a split hold all at once."""
+    """The AUC of `method` minus that of `reference`, on the `scans` that both answered.
+
+    The intervals of a split's differences are simultaneous.
+    """
 
     method: str
     reference: str
     auc: Estimate
+    scans: int
+    method_auc: Estimate
+    reference_auc: Estimate
 
     @property
     def sign(self) -> int:
@@ -40,21 +46,33 @@ class Difference(Result):
 
 
 class Subgroup(Result):
+    """Of the scans that the method answered, `positives` are of the positive class."""
+
     scans: int
-    malignant: int
+    positives: int
     auc: Estimate
     accuracy: Estimate
+    sensitivity: Estimate
+    specificity: Estimate
+
+
+class CostPoint(Result):
+    """The AUC when this share of the scans gets the costly classifier, by priority or at random."""
+
+    asked: float
+    auc: float
+    random: float
 
 
 class Robustness(Result):
-    """AUC on the same scans before and after a fault.
+    """AUC on the same scans before and after a perturbation.
 
     `kept` is, by classifier, the share of its lost AUC that this selector does not lose.
     """
 
     scans: int
     clean: Estimate
-    spoiled: Estimate
+    perturbed: Estimate
     kept: dict[str, Estimate] = {}
 
 
@@ -63,10 +81,12 @@ class MethodSummary(Result):
 
     `confusion` is true x predicted class. `subgroups` are by column, then value. `birads` is by
     given, then predicted category. `kept` is each feature's weight in every fold that kept it.
+    `scans` is how many it answered. In `constant_folds`, a selector treated all scans alike.
     """
 
     kind: str
     exploratory: bool
+    scans: int
     metrics: dict[str, Estimate]
     confusion: list[list[float]]
     subgroups: dict[str, dict[str, Subgroup]] = {}
@@ -74,14 +94,34 @@ class MethodSummary(Result):
     kept: dict[str, list[float]] = {}
     points: dict[str, int] = {}
     robustness: dict[str, Robustness] = {}
+    cost_curve: list[CostPoint] = []
+    constant_folds: int = 0
+
+
+class SubgroupDice(Result):
+    scans: int
+    dice: Estimate
+
+
+class SegmenterSummary(Result):
+    """`scans` is how many have a reader's contour, and so a Dice score."""
+
+    exploratory: bool
+    scans: int
+    metrics: dict[str, Estimate]
+    subgroups: dict[str, dict[str, SubgroupDice]] = {}
 
 
 class SplitSummary(Result):
+    """`verdict` puts the `differences` in words, and `remarks` what else a reader should know."""
+
     scans: int
     patients: int
     folds: int
     verdict: list[str]
+    remarks: list[str] = []
     methods: dict[str, MethodSummary]
+    segmenters: dict[str, SegmenterSummary] = {}
     differences: list[Difference]
     all_wrong: Estimate
 
@@ -94,7 +134,7 @@ class CohortRow(Result):
 
 
 class Summary(Result):
-    """`splits` holds "cv", and "test" where there is outside data."""
+    """`splits` holds "cv", and "test" where there is an external test set."""
 
     format: int = FORMAT
     name: str
@@ -107,4 +147,6 @@ class Summary(Result):
     splits: dict[str, SplitSummary]
 
     def metric(self, method: str, name: str = "auc", split: str = "cv") -> Estimate:
-        return self.splits[split].methods[method].metrics[name]
+        """One metric of a method or of a segmenter."""
+        results = self.splits[split]
+        return (results.segmenters.get(method) or results.methods[method]).metrics[name]

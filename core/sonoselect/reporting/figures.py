@@ -1,9 +1,8 @@
-"""The report's figures, as SVG."""
+"""The report's figures."""
 
-import io
 import itertools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,168 +11,228 @@ from sonoselect.config.schema import CHANCE_ORACLE, ORACLE, RADIOLOGISTS
 from sonoselect.evaluation.perturbations import AMOUNTS, Degradation
 from sonoselect.evaluation.pooling import Column, Pool
 from sonoselect.evaluation.summary import SplitSummary
+from sonoselect.reporting.charts import Chart
+from sonoselect.reporting.panels import Key, Line, Panel, Series
+from sonoselect.reporting.tables import ranked
 
-STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "sonoselect",
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "legend.fontsize": 8,
+# Okabe and Ito's colours, then Tol's, which people with colour blindness can tell apart.
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#332288", "#999933", "#882255", "#44aa99", "#664422", "#aa44dd"),
+)
+REFERENCES = {
+    ORACLE: Key(ORACLE, "#555555", "dotted", "References"),
+    CHANCE_ORACLE: Key(CHANCE_ORACLE, "#aaaaaa", "dotted", "References"),
+    RADIOLOGISTS: Key(RADIOLOGISTS, "#000000", group="References"),
 }
-# Okabe and Ito's colours, which people with colour blindness can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-CLASS_COLOURS = {"normal": "#999999", "benign": "#0072b2", "malignant": "#d55e00"}
-REFERENCES = {ORACLE: "-", CHANCE_ORACLE: ":"}
-MOST_DOTS = 3000
+DIAGONAL = Series(Key(colour="#d8dde2"), [0, 1], [0, 1])
+SHOWN_OF_A_KIND, MOST_SHOWN, MOST_DOTS = 3, 7, 3000
+UNIT = (0.0, 1.0)
 
 
-def draw_figures(pool: Pool, split: SplitSummary) -> dict[str, str]:
+def draw_figures(pool: Pool, split: SplitSummary) -> dict[str, Chart]:
     """Those that this run has the data for, by name."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    drawn = {}
-    with matplotlib.rc_context(STYLE):
-        for name, draw in FIGURES.items() if 0 < pool.malignant.sum() < len(pool.rows) else ():
-            figure = Figure((5.6, 3.8))
-            figure.subplots_adjust(left=0.11, bottom=0.13, right=0.7, top=0.93)
-            if draw(figure, pool, split):
-                text = io.StringIO()
-                figure.savefig(text, format="svg", metadata={"Date": None})
-                drawn[name] = text.getvalue()
-    return drawn
+    if pool.positive.all() or not pool.positive.any():
+        return {}
+    drawn = {name: draw(pool, split) for name, draw in FIGURES.items()}
+    return {name: chart for name, chart in drawn.items() if chart}
 
 
-def _methods(pool: Pool, split: SplitSummary) -> Iterator[tuple[str, Column, dict[str, Any]]]:
-    shown = [n for n, m in split.methods.items() if m.kind != "reference" and not m.exploratory]
-    styles = itertools.cycle(itertools.product(("-", "--", "-."), COLOURS))
-    for name, (line, colour) in zip(shown, styles, strict=False):
-        yield name, pool.columns[name], {"color": colour, "ls": line, "lw": 1.2, "label": name}
+def method_keys(pool: Pool, split: SplitSummary) -> Iterator[tuple[str, Column, Key]]:
+    """Classifiers solid and selectors dashed, each with one colour in every figure. Where they are
+    many, the best of each kind are shown first."""
+    styles = dict(zip(pool.methods, itertools.cycle(COLOURS)))
+    kinds: list[tuple[str, list[str], Line]] = [
+        ("Classifiers", pool.classifiers, "solid"),
+        ("Selectors", pool.selectors, "dashed"),
+    ]
+    for group, names, line in kinds:
+        for rank, name in enumerate(each for each in ranked(split) if each in names):
+            shown = len(pool.methods) <= MOST_SHOWN or rank < SHOWN_OF_A_KIND
+            repeats_colour = names.index(name) >= len(COLOURS)
+            style: Line = "dashdot" if repeats_colour else line
+            if (column := pool.columns[name]).known.any():
+                yield name, column, Key(_counted(name, column), styles[name], style, group, shown)
 
 
-def _finish(axes: Any, x: str, y: str) -> bool:
-    axes.set(xlabel=x, ylabel=y)
-    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1.03))
-    return True
+def training_curves(name: str, folds: dict[str, dict[str, list[tuple[int, float]]]]) -> Chart:
+    """From each fold's curves by quantity."""
+    keys = {fold: Key(fold, colour) for fold, colour in zip(folds, itertools.cycle(COLOURS))}
+    panels: dict[str, list[Series]] = {}
+    for fold, curves in folds.items():
+        for quantity, points in curves.items():
+            epochs, values = np.transpose(points)
+            series = Series(keys[fold], epochs, values, "line" if points[1:] else "dots")
+            panels.setdefault(quantity, []).append(series)
+    return Chart(
+        f"Training curves of {name}",
+        [Panel("Epoch", "", series, title=quantity) for quantity, series in panels.items()],
+    )
 
 
-def _roc_points(column: Column, malignant: Mask) -> tuple[Floats, Floats]:
+def _counted(name: str, column: Column) -> str:
+    return name if column.known.all() else f"{name} ({column.known.sum()} scans)"
+
+
+def _answers(column: Column, truth: Mask) -> tuple[Floats, Mask]:
+    """The scores of all repeats in one row, and whether each scan is positive."""
     scores = column.scores[:, column.known]
-    positive = np.broadcast_to(malignant[column.known], scores.shape).ravel()
-    _, level = np.unique(-scores.ravel(), return_inverse=True)
-    x, y = (np.r_[0, np.bincount(level, side).cumsum()] for side in (~positive, positive))
+    return scores.ravel(), np.tile(truth[column.known], len(scores))
+
+
+def _roc_points(column: Column, positive: Mask) -> tuple[Floats, Floats]:
+    scores, truth = _answers(column, positive)
+    _, level = np.unique(-scores, return_inverse=True)
+    x, y = (np.r_[0, np.bincount(level, side).cumsum()] for side in (~truth, truth))
     return x / max(x[-1], 1), y / max(y[-1], 1)
 
 
-def _roc(figure: Any, pool: Pool, split: SplitSummary) -> bool:
-    axes = figure.subplots()
-    for _, column, style in _methods(pool, split):
-        axes.plot(*_roc_points(column, pool.malignant), **style)
-    for name, line in REFERENCES.items():
-        if name in pool.columns:
-            points = _roc_points(pool.columns[name], pool.malignant)
-            axes.plot(*points, line, color="#aaaaaa", lw=1, label=name)
-    if RADIOLOGISTS in pool.columns:
-        x, y = _roc_points(pool.columns[RADIOLOGISTS], pool.malignant)
-        axes.plot(x[1:-1], y[1:-1], "kD", ms=4, label=RADIOLOGISTS)
-    return _finish(axes, "1 - specificity", "Sensitivity")
-
-
-def _differences(figure: Any, _: Pool, split: SplitSummary) -> bool:
-    if not (found := split.differences[::-1]):
-        return False
-    figure.set_size_inches(5.6, max(0.9 + 0.24 * len(found), 1.5))
-    figure.set_layout_engine("constrained")
-    axes = figure.subplots()
-    for row, each in enumerate(found):
-        colour = ("#666666", "#009e73", "#d55e00")[each.sign]
-        axes.plot([each.auc.low, each.auc.high], [row, row], color=colour)
-        axes.plot(each.auc.value, row, "o", color=colour, ms=4)
-    axes.axvline(0, color="#aaaaaa", lw=1)
-    names = [f"{each.method} vs {each.reference.removeprefix('the ')}" for each in found]
-    axes.set_yticks(range(len(found)), names)
-    axes.set(
-        xlabel="Difference in AUC, with simultaneous 95% intervals", ylim=(-0.6, len(found) - 0.4)
-    )
-    return True
-
-
-def _agreement(figure: Any, pool: Pool, _: SplitSummary) -> bool:
-    if len(names := pool.classifiers[:2]) < 2:
-        return False
-    axes = figure.subplots()
-    x, y = (pool.columns[name].scores[0] for name in names)
-    shown = np.arange(len(x)) % -(-len(x) // MOST_DOTS) == 0
-    for index, label in enumerate(pool.classes):
-        rows = shown & (pool.labels == index)
-        axes.plot(
-            x[rows], y[rows], ".", ms=4, mew=0, alpha=0.6, color=CLASS_COLOURS[label], label=label
-        )
-    cut = pool.record.evaluation.threshold
-    axes.fill(
-        [0, cut, cut, 1, 1, cut, cut, 0],
-        [cut, cut, 0, 0, cut, cut, 1, 1],
-        "#00000010",
-        label="they disagree",
-    )
-    if x.std() and y.std():
-        axes.set_title(f"Correlation {np.corrcoef(x, y)[0, 1]:.2f}", fontsize=9)
-    return _finish(axes, *(f"P(malignant) by {name}" for name in names))
-
-
-def _calibration(figure: Any, pool: Pool, split: SplitSummary) -> bool:
-    axes = figure.subplots()
-    axes.plot([0, 1], [0, 1], color="#cccccc", lw=1)
-    for _, column, style in _methods(pool, split):
-        scores, truth = column.scores.ravel(), np.tile(pool.malignant, len(column.scores))
-        bins = np.array_split(np.argsort(scores), np.clip(len(pool.rows) // 25, 2, 10))
-        axes.plot(
-            [scores[b].mean() for b in bins], [truth[b].mean() for b in bins], marker=".", **style
-        )
-    return _finish(axes, "Predicted probability of malignancy", "Share that is malignant")
-
-
-def _risk_coverage(figure: Any, pool: Pool, split: SplitSummary) -> bool:
-    axes = figure.subplots()
-    for _, column, style in _methods(pool, split):
-        doubt = -column.probabilities.max(axis=-1) + (0 if column.refer is None else column.refer)
-        wrong = (column.predicted != pool.labels).ravel()[np.argsort(doubt.ravel(), kind="stable")]
-        answered = np.arange(1, len(wrong) + 1)
-        coverage, risk = answered / len(wrong), wrong.cumsum() / answered
-        axes.plot(coverage[len(wrong) // 10 :], risk[len(wrong) // 10 :], **style)
-        if column.refer is not None and (kept := np.count_nonzero(~column.refer)):
-            axes.plot(coverage[kept - 1], risk[kept - 1], "o", color=style["color"])
-    return _finish(
-        axes, "Share of scans answered (a dot: the method's own referrals)", "Error rate"
-    )
-
-
-def _robustness(figure: Any, pool: Pool, split: SplitSummary) -> bool:
-    if not any(len(method.robustness) > 1 for method in split.methods.values()):
-        return False
-    figure.set_size_inches(11.2, 3)
-    figure.subplots_adjust(left=0.06, right=0.85, bottom=0.15, top=0.9)
-    for axes, fault in zip(figure.subplots(1, len(AMOUNTS), sharey=True), AMOUNTS, strict=True):
-        for name, _, style in _methods(pool, split):
-            found = split.methods[name].robustness
-            slight, strong = (
-                found[Degradation(fault=fault, strong=s).title] for s in (False, True)
+def _roc(pool: Pool, split: SplitSummary) -> Chart:
+    series = [DIAGONAL]
+    for name, column, key in method_keys(pool, split):
+        if "auc" in split.methods[name].metrics:
+            series.append(Series(key, *_roc_points(column, pool.positive)))
+    for name, key in REFERENCES.items():
+        if name in split.methods and "auc" in split.methods[name].metrics:
+            x, y = _roc_points(pool.columns[name], pool.positive)
+            counted = replace(key, name=_counted(name, pool.columns[name]))
+            is_graded = name == RADIOLOGISTS
+            series.append(
+                Series(counted, x[1:-1], y[1:-1], "dots") if is_graded else Series(counted, x, y)
             )
-            aucs = slight.clean.value, slight.spoiled.value, strong.spoiled.value
-            axes.plot(["none", "slight", "strong"], aucs, marker=".", **style)
-        axes.set_title("Noise added" if fault == "noise" else f"Outlines {fault}", fontsize=9)
-    figure.axes[0].set_ylabel("AUC")
-    return _finish(figure.axes[-1], "", "")
+    caption = f"{pool.task.positive} against the other scans, on {len(pool.rows)} scans."
+    if RADIOLOGISTS in pool.columns:
+        caption += " The radiologists have a dot for each BI-RADS category."
+    panel = Panel("1 - specificity", "Sensitivity", series, x_range=UNIT, y_range=UNIT)
+    return Chart("ROC curves", [panel], f"For {caption}")
 
 
-FIGURES: dict[str, Callable[[Any, Pool, SplitSummary], bool]] = {
+def _differences(_: Pool, split: SplitSummary) -> Chart | None:
+    if not (found := split.differences):
+        return None
+    series = [Series(Key(), [0, 0], [-0.5, len(found) - 0.5])]
+    for row, each in enumerate(found):
+        key = Key(colour=("#666666", "#009e73", "#d55e00")[each.sign])
+        series.append(Series(key, [each.auc.low, each.auc.high], [row, row]))
+        series.append(Series(key, [each.auc.value], [row], "dots"))
+    names = [f"{each.method} minus {each.reference.removeprefix('the ')}" for each in found]
+    return Chart(
+        "Paired differences",
+        [Panel("Difference in AUC", "", series, y_names=names)],
+        "Green is better, orange is worse, and grey is not distinguishable.",
+    )
+
+
+def _agreement(pool: Pool, _: SplitSummary) -> Chart | None:
+    if len(names := pool.classifiers[:2]) < 2 or not (shared := pool.shared(names)).any():
+        return None
+    x, y = (pool.columns[name].scores[0, shared] for name in names)
+    shown = np.arange(len(x)) % -(-len(x) // MOST_DOTS) == 0
+    caption = f"{len(x)} scans" + ("." if shown.all() else f", of which {shown.sum()} are drawn.")
+    if x.std() and y.std():
+        caption += f" The correlation is {np.corrcoef(x, y)[0, 1]:.2f}."
+    series = []
+    if len(pool.classes) == 2:
+        cut = pool.record.evaluation.threshold
+        series += [Series(Key(), [cut, cut], UNIT), Series(Key(), UNIT, [cut, cut])]
+        caption += " They disagree at the top left and the bottom right."
+    others = itertools.cycle(COLOURS[:1] + COLOURS[2:])
+    for index, label in enumerate(pool.classes):
+        key = Key(label, COLOURS[1] if label == pool.task.positive else next(others))
+        rows = shown & (pool.labels[shared] == index)
+        series.append(Series(key, x[rows], y[rows], "cloud"))
+    panel = Panel("First classifier", "Second classifier", series, x_range=UNIT, y_range=UNIT)
+    if max(map(len, names)) <= 40:
+        panel = replace(panel, x_label=names[0], y_label=names[1])
+    title = f"Probability of {pool.task.positive}, by {names[0]} and by {names[1]}"
+    return Chart(title, [panel], caption)
+
+
+def _calibration(pool: Pool, split: SplitSummary) -> Chart:
+    series = [DIAGONAL]
+    for _, column, key in method_keys(pool, split):
+        scores, truth = _answers(column, pool.positive)
+        count = min(np.clip(column.known.sum() // 25, 2, 10), len(scores))
+        bins = np.array_split(np.argsort(scores), count)
+        series += _with_dots(key, [scores[b].mean() for b in bins], [truth[b].mean() for b in bins])
+    panel = Panel("Predicted probability", "Observed share", series, x_range=UNIT, y_range=UNIT)
+    caption = f"For {pool.task.positive}, on {len(pool.rows)} scans in bins of equal size."
+    return Chart("Calibration", [panel], f"{caption} The diagonal is perfect.")
+
+
+def _risk_coverage(pool: Pool, split: SplitSummary) -> Chart:
+    series = []
+    for _, column, key in method_keys(pool, split):
+        refer = np.zeros(column.scores.shape, bool) if column.refer is None else column.refer
+        doubt = (refer - column.probabilities.max(axis=-1))[:, column.known].ravel()
+        wrong = (column.predicted != pool.labels)[:, column.known].ravel()
+        kept = np.arange(1, len(wrong) + 1)
+        coverage, risk = kept / len(wrong), wrong[np.argsort(doubt, kind="stable")].cumsum() / kept
+        series.append(Series(key, coverage[len(wrong) // 10 :], risk[len(wrong) // 10 :]))
+        if column.refer is not None and (own := np.count_nonzero(~refer[:, column.known])):
+            series.append(Series(key, [coverage[own - 1]], [risk[own - 1]], "dots"))
+    caption = f"On {len(pool.rows)} scans."
+    if any(each.mark == "dots" for each in series):
+        caption += " A dot marks a method's own referrals."
+    panel = Panel("Share of scans kept", "Error rate on those kept", series)
+    return Chart("Risk against coverage", [panel], caption)
+
+
+def _cost(pool: Pool, split: SplitSummary) -> Chart | None:
+    series = []
+    for name, _, key in method_keys(pool, split):
+        method = split.methods[name]
+        if not method.cost_curve or "auc" not in method.metrics:
+            continue
+        by_priority = Key(key.name, key.colour)
+        at_random = Key(f"random choice, for {name}", key.colour, "dotted")
+        asked = [point.asked for point in method.cost_curve]
+        own = [method.metrics["asked"].value], [method.metrics["auc"].value]
+        series += [
+            Series(by_priority, asked, [point.auc for point in method.cost_curve]),
+            Series(by_priority, *own, "dots"),
+            Series(at_random, asked, [point.random for point in method.cost_curve]),
+        ]
+    panel = Panel("Share of scans that get the costly classifier", "AUC", series, x_range=UNIT)
+    caption = f"On {len(pool.rows)} scans. The dot is the selector at its own budget."
+    return Chart("AUC against cost", [panel], caption) if series else None
+
+
+def _robustness(pool: Pool, split: SplitSummary) -> Chart | None:
+    by_fault: dict[str, list[Series]] = {}
+    scans, aucs = 0, []
+    for fault, (name, _, key) in itertools.product(AMOUNTS, method_keys(pool, split)):
+        found = split.methods[name].robustness
+        slight, strong = (
+            found.get(Degradation(fault=fault, strong=s).title) for s in (False, True)
+        )
+        if slight and strong and np.isfinite(slight.clean.value):
+            values = [slight.clean.value, slight.perturbed.value, strong.perturbed.value]
+            title = "Noise added" if fault == "noise" else f"Masks {fault}"
+            key = replace(key, name=f"{name} ({slight.scans} scans)")
+            by_fault.setdefault(title, []).extend(_with_dots(key, [0, 1, 2], values))
+            scans, aucs = max(scans, slight.scans), aucs + values
+    if not by_fault:
+        return None
+    span, strengths = (np.nanmin(aucs), np.nanmax(aucs)), ("none", "slight", "strong")
+    panels = [
+        Panel("Perturbation", "AUC", series, title, y_range=span, x_names=strengths)
+        for title, series in by_fault.items()
+    ]
+    caption = f"The same {scans} scans, drawn at random, get each perturbation."
+    return Chart("Robustness", panels, caption)
+
+
+def _with_dots(key: Key, x: Sequence[float], y: Sequence[float]) -> list[Series]:
+    return [Series(key, x, y), Series(key, x, y, "cloud")]
+
+
+FIGURES: dict[str, Callable[[Pool, SplitSummary], Chart | None]] = {
     "roc": _roc,
     "differences": _differences,
     "agreement": _agreement,
     "calibration": _calibration,
     "risk-coverage": _risk_coverage,
+    "cost": _cost,
     "robustness": _robustness,
 }

@@ -1,9 +1,9 @@
 """Offline HTML pages. Whatever a template is given stays text."""
 
+import base64
+import hashlib
 from functools import cache
 from typing import Any
-
-from sonoselect.reporting.pictures import data_address
 
 
 @cache
@@ -17,8 +17,13 @@ def _environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["svg"] = lambda text: data_address("image/svg+xml", text.encode())
+    environment.filters["script_hash"] = _script_hash
     return environment
+
+
+def _script_hash(code: str) -> str:
+    """What a content security policy needs to allow this script and no other."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
 
 
 def render(template: str, **values: object) -> str:

@@ -1,19 +1,25 @@
-"""Scans as small pictures, with outlines and activation maps drawn over them."""
+"""Scans as small pictures, with contours and activation maps drawn over them."""
 
 import base64
 
 import numpy as np
 
-from sonoselect.base.arrays import Array, Mask, Pixels
+from sonoselect.base.arrays import Array, Ints, Mask, Pixels
 from sonoselect.base.method import Heatmap
 
-OUTLINE, PROPOSED = (80, 255, 80), (255, 255, 0)  # Blue, green, red.
+# As blue, green and red.
+READER, PROPOSED, PREDICTED = (80, 255, 80), (255, 255, 0), (255, 60, 255)
 
 
 def thumbnail(
-    image: Pixels, mask: Mask | None = None, heatmap: Heatmap | None = None, side: int = 240
+    image: Pixels,
+    mask: Mask | None = None,
+    heatmap: Heatmap | None = None,
+    side: int = 240,
+    contour: Ints | None = None,
 ) -> str:
-    """A JPEG data address. The outline is green, and the regions that the map proposes cyan."""
+    """A JPEG data address. The mask's contour is green, the regions that the map proposes are
+    cyan, and a predicted `contour`, as the x and y of its corners, is magenta."""
     import cv2
 
     scale = side / max(image.shape)
@@ -34,7 +40,10 @@ def thumbnail(
         picture = (picture * (1 - cover) + tint * cover).astype(np.uint8)
         trace(heatmap.regions(picture.shape[:2], scale), PROPOSED)
     if mask is not None:
-        trace(cv2.resize(mask * np.uint8(255), size, interpolation=cv2.INTER_AREA) > 127, OUTLINE)
+        trace(cv2.resize(mask * np.uint8(255), size, interpolation=cv2.INTER_AREA) > 127, READER)
+    if contour is not None:
+        corners = np.rint((contour + 0.5) * scale - 0.5).astype(np.int32)
+        cv2.polylines(picture, [corners], isClosed=True, color=PREDICTED, lineType=cv2.LINE_AA)
     return data_address(
         "image/jpeg", cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
     )

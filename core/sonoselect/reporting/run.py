@@ -1,16 +1,28 @@
 """A finished run, as Python callers and hooks get it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from sonoselect.base.errors import SonoselectError, suggest
 from sonoselect.evaluation.folder import read_record
+from sonoselect.evaluation.pooling import pools
 from sonoselect.evaluation.record import Record
 from sonoselect.evaluation.scoring import summarise
 from sonoselect.evaluation.summary import Summary
+from sonoselect.reporting.charts import Chart
+from sonoselect.reporting.exports import Rows, metric_rows, prediction_rows
+from sonoselect.reporting.figures import draw_figures
+from sonoselect.reporting.pages import render
+from sonoselect.reporting.tables import SPLITS, leaderboard, segmenter_grid
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Run:
     """A finished run: its folder, every fold's answers, and their `summary`."""
 
@@ -20,6 +32,46 @@ class Run:
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.record)
+
+    def predictions(self) -> "DataFrame":
+        """The rows of `predictions.csv`."""
+        return _frame(prediction_rows(self.record))
+
+    def metrics(self) -> "DataFrame":
+        """The rows of `table.csv`."""
+        return _frame(metric_rows(self.summary))
+
+    def figures(self, split: str = "cv") -> dict[str, Chart]:
+        """The report's figures by name, for "cv" or "test"."""
+        if split not in (splits := pools(self.record)):
+            raise SonoselectError(f'this run has no split "{split}". {suggest(split, splits)}')
+        return draw_figures(splits[split], self.summary.splits[split])
+
+    def figure(self, name: str = "roc", split: str = "cv") -> Chart:
+        """One of the `figures`. A notebook shows it, and its `plot()` is a Matplotlib figure."""
+        if name not in (figures := self.figures(split)):
+            raise SonoselectError(f'this run has no figure "{name}". {suggest(name, figures)}')
+        return figures[name]
+
+    def __repr__(self) -> str:
+        methods = sum(not each.exploratory for each in self.record.methods)
+        counts = f"{methods} method{'s' * (methods != 1)}, {len(self.record.samples)} scans"
+        return f"<Run {self.record.name}: {counts}, in {self.folder}>"
+
+    def _repr_html_(self) -> str:
+        parts = [
+            (SPLITS[name], split, [leaderboard(split), segmenter_grid(split)])
+            for name, split in self.summary.splits.items()
+        ]
+        return render("notebook", run=self, parts=parts)
+
+
+def _frame(table: Rows) -> "DataFrame":
+    import pandas
+
+    header, rows = table
+    cells = [[math.nan if cell is None else cell for cell in row] for row in rows]
+    return pandas.DataFrame(cells, columns=header)
 
 
 def open_run(folder: Path | str) -> Run:

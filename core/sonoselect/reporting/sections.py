@@ -1,14 +1,27 @@
-"""The tables of the report's sections."""
+"""The report's sections for one split. Each is a function, and `SECTIONS` gives their order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 
-from sonoselect.evaluation.perturbations import A_THIRD
+from sonoselect.config.schema import ORACLE, RADIOLOGISTS
+from sonoselect.evaluation.metrics import class_metric
+from sonoselect.evaluation.pooling import Pool
+from sonoselect.evaluation.record import FoldRecord
 from sonoselect.evaluation.summary import MethodSummary, SplitSummary
-from sonoselect.reporting.tables import HEADLINE, Grid, metric_grid
+from sonoselect.reporting import grids
+from sonoselect.reporting.charts import Chart
+from sonoselect.reporting.figures import training_curves
+from sonoselect.reporting.galleries import Galleries, Gallery
+from sonoselect.reporting.tables import (
+    HEADLINE,
+    Grid,
+    mark_grids,
+    metric_grid,
+    ranked,
+    segmenter_grid,
+)
 
-MOST_FEATURES = 10
-Titled = Iterator[tuple[str, Grid]]
-
+SIDE_BY_SIDE = 6
 FIXED = {
     "fixed_sensitivity": "Sensitivity",
     "fixed_specificity": "Specificity",
@@ -24,100 +37,236 @@ SELECTION = {
     "referred": "Referred",
     "accuracy_unreferred": "Accuracy on the rest",
 }
-ATTENTION = {"peak_in_lesion": "The map's peak", "centre_in_lesion": "The picture's centre"}
+COST = {"asked": "Share asked", "auc": "AUC", "auc_random_choice": "AUC of random choice"}
+ATTENTION = {"peak_in_lesion": "Peak in the lesion", "centre_in_lesion": "Centre in the lesion"}
 
 
-def sections(split: SplitSummary, classes: Sequence[str]) -> dict[str, list[tuple[str, Grid]]]:
-    """Tables with their captions, by section. Empty ones are left out."""
-    methods = {
-        n: m for n, m in split.methods.items() if m.kind != "reference" and not m.exploratory
-    }
-    chose = {f"chose_{name}": f"Chose {name}" for name in methods}
-    per_lesion = {f"{key}_per_lesion": title for key, title in HEADLINE.items()}
-    by_class = {"balanced_accuracy": "Balanced accuracy"}
-    by_class |= {f"sensitivity_{name}": f"Sensitivity, {name}" for name in (*classes, "abnormal")}
-    rows = [[d.method, d.reference, d.auc.text(sign="+")] for d in split.differences]
-    tables = {
-        "differences": [("", Grid(["Method", "Against", "Difference in AUC"], rows))],
-        "selection": [("", metric_grid(split, chose | SELECTION, intervals=False))],
-        "fixed": [("", metric_grid(split, FIXED))],
-        "lesions": [("", metric_grid(split, per_lesion))],
-        "calibration": [("", metric_grid(split, {"brier": "Brier score"}))],
-        "classes": [("", metric_grid(split, by_class))],
-        "confusion": list(_confusions(methods, classes)),
-        "subgroups": list(_subgroups(methods)),
-        "birads": list(_birads(methods)),
-        "attention": [("", metric_grid(split, ATTENTION))],
-        "features": list(_features(methods, split.folds)),
-        "sweep": list(_points(methods)),
-        "robustness": list(_robustness(methods)),
-    }
-    return {name: [each for each in grids if each[1].rows] for name, grids in tables.items()}
+@dataclass
+class Section:
+    """`parts` fold away, one for each method. What is empty is dropped."""
+
+    title: str
+    text: str = ""
+    charts: list[Chart] = field(default_factory=list)
+    tables: list[Grid] = field(default_factory=list)
+    parts: list["Section"] = field(default_factory=list)
+    galleries: list[Gallery] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.tables = [part for each in self.tables if each.rows for part in each.narrow()]
+        self.parts = [each for each in self.parts if each]
+        self.galleries = [each for each in self.galleries if each.cards]
+
+    def __bool__(self) -> bool:
+        return bool(self.charts or self.tables or self.parts or self.galleries)
 
 
-def _confusions(methods: dict[str, MethodSummary], classes: Sequence[str]) -> Titled:
-    for name, method in methods.items():
-        rows = [
-            [c, *(f"{n:.0f}" for n in row)]
-            for c, row in zip(classes, method.confusion, strict=True)
-        ]
-        yield name, Grid(["True \\ predicted", *classes], rows)
+@dataclass(frozen=True, eq=False)
+class Results:
+    """All that a section may show."""
+
+    pool: Pool
+    split: SplitSummary
+    figures: dict[str, Chart]
+    galleries: Galleries
+
+    @property
+    def methods(self) -> dict[str, MethodSummary]:
+        """Classifiers and selectors, best first."""
+        return {n: self.split.methods[n] for n in ranked(self.split) if n in self.pool.methods}
+
+    def charts(self, name: str) -> list[Chart]:
+        return [self.figures[name]] if name in self.figures else []
 
 
-def _subgroups(methods: dict[str, MethodSummary]) -> Titled:
-    for family, groups in next(iter(methods.values())).subgroups.items():
-        header = ["Method", *(f"{n} ({g.malignant} of {g.scans})" for n, g in groups.items())]
-        title = "BI-RADS category" if family == "birads" else family
-        for metric in ("auc", "accuracy"):
-            rows = [
-                [
-                    name,
-                    *(getattr(group, metric).text(2) for group in each.subgroups[family].values()),
-                ]
-                for name, each in methods.items()
-            ]
-            yield f"{HEADLINE[metric]} by {title} (malignant of all scans)", Grid(header, rows)
+def sections(results: Results) -> list[Section]:
+    return [section for build in SECTIONS if (section := build(results))]
 
 
-def _birads(methods: dict[str, MethodSummary]) -> Titled:
-    for name, method in methods.items():
-        categories = sorted(
-            {each for row in method.birads.values() for each in row} | {*method.birads}
+def _errors(results: Results) -> Section:
+    pool, galleries = results.pool, results.galleries
+    parts = [
+        Section(
+            name, tables=[grids.confusion(each, pool.classes)], galleries=[*galleries.errors(name)]
         )
-        rows = [
-            [given, *(f"{row.get(each, 0):.0f}" for each in categories)]
-            for given, row in method.birads.items()
-        ]
-        yield name, Grid(["Given \\ predicted", *categories], rows)
-
-
-def _features(methods: dict[str, MethodSummary], folds: int) -> Titled:
-    for name, method in methods.items():
-        rows = [
-            [feature, f"{len(weights)} of {folds}", f"{sum(weights) / folds:+.2f}"]
-            for feature, weights in list(method.kept.items())[:MOST_FEATURES]
-        ]
-        yield (
-            f"{name}: {len(method.kept)} ever kept",
-            Grid(["Feature", "Folds", "Mean weight"], rows),
-        )
-
-
-def _points(methods: dict[str, MethodSummary]) -> Titled:
-    rows = [[point, str(n)] for method in methods.values() for point, n in method.points.items()]
-    yield "", Grid(["Point", "Folds that chose it"], rows)
-
-
-def _robustness(methods: dict[str, MethodSummary]) -> Titled:
-    found = {name: m.robustness[A_THIRD] for name, m in methods.items() if A_THIRD in m.robustness}
-    losers = list(dict.fromkeys(name for each in found.values() for name in each.kept))
-    rows = [
-        [name, each.clean.text(), each.spoiled.text()]
-        + [each.kept[loser].text(2) if loser in each.kept else "" for loser in losers]
-        for name, each in found.items()
+        for name, each in results.methods.items()
     ]
-    header = ["Method", "AUC, clean", "AUC, spoiled"]
-    yield (
-        A_THIRD.capitalize(),
-        Grid(header + [f"Share of {n}'s loss avoided" for n in losers], rows),
+    text = "Open a method to see what it got wrong."
+    if pool.repeats[1:]:
+        text += " Counts are means over repeats; scans are shown for the first repeat."
+    tables = [grids.errors(pool, results.split)]
+    return Section("Errors", text, tables=tables, parts=parts, galleries=[*galleries.all_wrong()])
+
+
+def _roc(results: Results) -> Section:
+    return Section("ROC curves", charts=results.charts("roc"))
+
+
+def _differences(results: Results) -> Section:
+    text = "Method minus reference, on the scans that both answered. The confidence intervals are "
+    text += "simultaneous, so they allow for the number of comparisons."
+    if results.pool.selectors:
+        text += (
+            " A selector's reference is the classifier that was best on each fold's training data."
+        )
+    tables = [grids.differences(results.split)]
+    return Section("Comparisons", text, results.charts("differences"), tables)
+
+
+def _selection(results: Results) -> Section:
+    pool, split = results.pool, results.split
+    text = (
+        f"Every classifier is wrong on {split.all_wrong.text()} of scans."
+        if split.all_wrong.text()
+        else ""
     )
+    if pool.selectors:
+        text += (
+            " Regret is the probability of the true class that was given up against the best "
+            "choice. A flip is a diagnosis that differs from the best single classifier's."
+        )
+    chose = {f"chose_{name}": f"Chose {name}" for name in pool.classifiers}
+    tables = [metric_grid(split, each, intervals=False) for each in (SELECTION, chose)]
+    galleries = [*results.galleries.disagreements()] if ORACLE in pool.columns else []
+    return Section("Selection", text, results.charts("agreement"), tables, galleries=galleries)
+
+
+def _cost(results: Results) -> Section:
+    text = (
+        "The selector asks for a costly classifier on some scans, and uses a cheap one on the "
+        "rest. Random choice asks for as many scans at random; its AUC is the mean over all draws."
+    )
+    budgeted = [name for name, each in results.methods.items() if each.cost_curve]
+    tables = [metric_grid(results.split, COST, only=budgeted)]
+    return Section("Cost", text, results.charts("cost"), tables)
+
+
+def _segmentation(results: Results) -> Section:
+    split, text = results.split, "Dice is the overlap with the reader's mask: 1 is the same mask."
+    galleries = [each for name in split.segmenters for each in results.galleries.worst_masks(name)]
+    tables = [segmenter_grid(split), *mark_grids(split)] if split.segmenters else []
+    return Section("Segmentation", text, tables=tables, galleries=galleries)
+
+
+def _classes(results: Results) -> Section:
+    split, classes = results.split, results.pool.classes
+    aucs = {"auc_macro": "Macro AUC"} | {class_metric("auc", c): f"AUC, {c}" for c in classes}
+    recalls = {"balanced_accuracy": "Balanced accuracy"}
+    recalls |= {class_metric("sensitivity", c): f"Sensitivity, {c}" for c in classes}
+    recalls |= {"sensitivity_abnormal": "Sensitivity, any lesion"}
+    text = "Balanced accuracy is the mean of the classes' sensitivities."
+    if len(classes) > 2:
+        text += " Each AUC is of one class against the rest, and the macro AUC is their mean."
+    return Section("Classes", text, tables=[metric_grid(split, aucs), metric_grid(split, recalls)])
+
+
+def _high_sensitivity(results: Results) -> Section:
+    pool = results.pool
+    text = (
+        f"At a threshold that was set on training data for a sensitivity of "
+        f"{pool.record.evaluation.sensitivity:g}. PPV and NPV are the predictive values of a "
+        "positive and of a negative answer."
+    )
+    if pool.task.is_cancer:
+        text += " Biopsies avoided are the benign lesions below it, as a share of all lesions."
+    if RADIOLOGISTS in pool.columns:
+        text += " Radiologists count as positive from BI-RADS 4."
+    tables = [metric_grid(results.split, FIXED), grids.thresholds(pool, results.split)]
+    return Section("High sensitivity", text, tables=tables)
+
+
+def _calibration(results: Results) -> Section:
+    text = "The Brier score is the mean squared error of the probabilities; lower is better."
+    tables = [metric_grid(results.split, {"brier": "Brier score"})]
+    return Section("Calibration", text, results.charts("calibration"), tables)
+
+
+def _subgroups(results: Results) -> Section:
+    pool, methods = results.pool, results.methods
+    families = next(iter(methods.values())).subgroups
+    small = [family for family, groups in families.items() if len(groups) <= SIDE_BY_SIDE]
+    return Section(
+        "Subgroups",
+        "These intervals do not allow for the number of subgroups. A subgroup of one class has no "
+        "AUC. Open a method for its sensitivity, specificity and counts.",
+        tables=[
+            grids.auc_by_subgroup(pool, results.split, each) for each in small if pool.methods[1:]
+        ],
+        parts=[
+            Section(name, tables=[*grids.subgroups(each, pool.task.positive)])
+            for name, each in methods.items()
+        ],
+    )
+
+
+def _per_lesion(results: Results) -> Section:
+    table = metric_grid(results.split, {f"{k}_per_lesion": title for k, title in HEADLINE.items()})
+    return Section(
+        "Per lesion", "The probabilities of a lesion's views are averaged.", tables=[table]
+    )
+
+
+def _referral(results: Results) -> Section:
+    text = "The error rate when the most doubtful scans are referred to a person."
+    return Section("Referral", text, results.charts("risk-coverage"))
+
+
+def _robustness(results: Results) -> Section:
+    text = "Test scans are perturbed; the models stay as they were trained."
+    tables = [grids.robustness(results.split)]
+    return Section("Robustness", text, results.charts("robustness"), tables)
+
+
+def _sweep(results: Results) -> Section:
+    text = (
+        "A method's result is that of the point which was best on each fold's training data. "
+        "Single points are exploratory: picking the best of them here overstates its AUC."
+    )
+    return Section("Sweep", text, tables=[grids.sweep_points(results.split)])
+
+
+def _features(results: Results) -> Section:
+    tables = [grids.features(n, each, results.split.folds) for n, each in results.methods.items()]
+    text = f"Weights are towards {results.pool.task.positive}, on scaled features."
+    return Section("Features", text, tables=tables)
+
+
+def _birads(results: Results) -> Section:
+    tables = [grids.birads(name, each) for name, each in results.methods.items()]
+    return Section("BI-RADS", "Scans by given and by predicted category.", tables=tables)
+
+
+def _activation_maps(results: Results) -> Section:
+    text = (
+        "How often the map's peak lies in the lesion. The centre of the network's input is the "
+        "baseline to beat."
+    )
+    tables, galleries = [metric_grid(results.split, ATTENTION)], results.galleries.activation_maps()
+    return Section("Activation maps", text, tables=tables, galleries=[*galleries])
+
+
+def _training(results: Results) -> Section:
+    def part(
+        name: str, fits: Iterable[tuple[FoldRecord, dict[str, list[tuple[int, float]]]]]
+    ) -> Section:
+        curves = {
+            f"fold {f.fold}" if f.split == "cv" else "all training data": c for f, c in fits if c
+        }
+        return Section(name, charts=[training_curves(name, curves)] if curves else [])
+
+    def parts() -> Iterator[Section]:
+        folds = [fold for fold in results.pool.folds if fold.repeat == results.pool.repeats[0]]
+        for name in results.methods:
+            yield part(name, ((fold, fold.answers[name].curves) for fold in folds))
+        for name in results.split.segmenters:
+            yield part(name, ((fold, fold.segmenters[name].curves) for fold in folds))
+
+    text = "As each fit reported them, on training data only."
+    return Section("Training curves", text, parts=list(parts()))
+
+
+SECTIONS: list[Callable[[Results], Section]] = [
+    *(_errors, _roc, _differences, _cost, _segmentation, _selection, _classes, _high_sensitivity),
+    *(_calibration, _subgroups, _per_lesion, _referral, _robustness, _sweep, _features, _birads),
+    *(_activation_maps, _training),
+]

@@ -1,134 +1,170 @@
-"""Results as rows of text, for the terminal, the report, CSV and LaTeX."""
+"""Results as rows of text, for the terminal and the report."""
 
-import math
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from sonoselect.config.schema import CHANCE_ORACLE, RADIOLOGISTS
-from sonoselect.evaluation.pooling import pools
-from sonoselect.evaluation.record import Record
-from sonoselect.evaluation.summary import SplitSummary, Summary
-from sonoselect.io.files import csv_text
+from sonoselect.evaluation.subgroups import MARKS
+from sonoselect.evaluation.summary import Estimate, SplitSummary
 
-SPLITS = {"cv": "Cross-validation", "test": "Outside test data"}
+SPLITS = {"cv": "Cross-validation", "test": "External test set"}
 HEADLINE = {
     "auc": "AUC",
+    "auc_macro": "Macro AUC",
     "accuracy": "Accuracy",
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
 }
+MASKS = {
+    "dice": "Dice",
+    "dice_from_box": "Dice from a box",
+    "dice_below_half": "Share below 0.5",
+    "lesion_found": "Lesions found",
+    "normal_called_empty": "No lesion, called empty",
+}
+MOST_COLUMNS = 8  # That fit on A4.
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A table whose first column names its rows. `muted` rows are not results to choose from."""
+    """A table whose first column names its rows. `muted` rows are not results to choose from.
+
+    `kinds` says what each row is, by its name. The first `text_columns` hold words, not figures.
+    """
 
     header: list[str]
     rows: list[list[str]]
     muted: frozenset[str] = frozenset()
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    caption: str = ""
+    text_columns: int = 1
+    sortable: bool = True
+
+    def titled(self, caption: str) -> "Grid":
+        return replace(self, caption=caption)
+
+    def narrow(self) -> Iterator["Grid"]:
+        """In parts that fit on a page, each with the first column."""
+        for start in range(1, len(self.header), MOST_COLUMNS - 1):
+            part = slice(start, start + MOST_COLUMNS - 1)
+            header, *rows = ([row[0], *row[part]] for row in (self.header, *self.rows))
+            yield replace(self, header=header, rows=rows)
 
 
-def metric_grid(split: SplitSummary, titles: Mapping[str, str], intervals: bool = True) -> Grid:
-    """The methods that have any of these metrics, and the metrics that any of them has."""
-    keys = [key for key in titles if any(key in each.metrics for each in split.methods.values())]
-    rows, muted = [], set()
-    for name, method in split.methods.items():
-        found = [method.metrics.get(key) for key in keys]
+def ranked(split: SplitSummary) -> list[str]:
+    """Best first, then the references, then the single points of a sweep."""
+
+    def rank(name: str) -> tuple[bool, bool, float, str]:
+        method = split.methods[name]
+        auc = method.metrics.get("auc", Estimate(value=0)).value
+        return method.exploratory, method.kind == "reference", -auc, name
+
+    return sorted(split.methods, key=rank)
+
+
+def method_grid(
+    split: SplitSummary,
+    header: Sequence[str],
+    cells: Mapping[str, list[str]],
+    counted: bool = False,
+) -> Grid:
+    """A row for each method. If one did not answer every scan, a column says how many it did,
+    unless the cells are `counted` already."""
+    partial = not counted and any(split.methods[name].scans < split.scans for name in cells)
+    rows, kinds, muted = [], {}, set()
+    for name, own in cells.items():
+        method = split.methods[name]
         title = f"{name} (exploratory)" if method.exploratory else name
-        cells = [
-            "" if each is None else each.text() if intervals else f"{each.value:.3f}"
-            for each in found
-        ]
-        if any(cells):
-            rows.append([title, *cells])
+        rows.append([title, *own, *([str(method.scans)] if partial else [])])
+        kinds[title] = method.kind
         if method.exploratory or method.kind == "reference":
             muted.add(title)
-    return Grid(["Method", *(titles[key] for key in keys)], rows, frozenset(muted))
+    header = ["Method", *header, *(["Scans"] if partial else [])]
+    return Grid(header, rows, frozenset(muted), kinds)
 
 
-def leaderboard(split: SplitSummary, intervals: bool = True) -> Grid:
-    """Best first, then the rows that are for reference. AUC always has its interval."""
-    grid = metric_grid(split, HEADLINE, intervals)
-    header, ranked = grid.header, []
-    for row, method in zip(grid.rows, split.methods.values(), strict=True):
-        if auc := method.metrics.get("auc"):
-            row[1] = auc.text()
-        if mean := method.metrics.get("auc_fold_mean"):
-            row.insert(2, f"{mean.value:.3f} ± {method.metrics['auc_fold_sd'].value:.3f}")
-            header = [*grid.header[:2], "Folds ± SD", *grid.header[2:]]
-        ranked.append(((method.exploratory, row[0] in grid.muted, -auc.value if auc else 0), row))
+def metric_grid(
+    split: SplitSummary,
+    titles: Mapping[str, str],
+    intervals: bool = True,
+    only: Collection[str] | None = None,
+) -> Grid:
+    """The methods that have any of these metrics, and the metrics that any of them has."""
+    found = {
+        name: method.metrics
+        for name in ranked(split)
+        if not (method := split.methods[name]).exploratory and (only is None or name in only)
+    }
+    keys = [key for key in titles if any(key in each for each in found.values())]
+    cells = {
+        name: [_cell(each.get(key), intervals) for key in keys] for name, each in found.items()
+    }
+    filled = {name: row for name, row in cells.items() if any(row)}
+    return method_grid(split, [titles[key] for key in keys], filled)
+
+
+def leaderboard(split: SplitSummary, intervals: bool = True, exploratory: bool = True) -> Grid:
+    """Every method, in the order of `ranked`. AUC always has its interval."""
+    columns: dict[str, dict[str, str]] = {}
+    names = [name for name in ranked(split) if exploratory or not split.methods[name].exploratory]
+    for key, title in HEADLINE.items():
+        found = {name: split.methods[name].metrics.get(key) for name in names}
+        columns[title] = {n: _cell(each, intervals or key == "auc") for n, each in found.items()}
+        if key == "auc":
+            columns["Folds ± SD"] = {n: _over_folds(split.methods[n].metrics) for n in names}
+    columns = {title: cells for title, cells in columns.items() if any(cells.values())}
+    rows = {name: [cells[name] for cells in columns.values()] for name in names}
+    return method_grid(split, list(columns), rows)
+
+
+def segmenter_grid(split: SplitSummary, intervals: bool = True) -> Grid:
+    """Dice always has its interval."""
+    keys = [key for key in MASKS if any(key in each.metrics for each in split.segmenters.values())]
     rows = [
-        row if len(row) == len(header) else [*row[:2], "", *row[2:]] for _, row in sorted(ranked)
+        [
+            name,
+            *(_cell(each.metrics.get(k), intervals or k == "dice") for k in keys),
+            str(each.scans),
+        ]
+        for name, each in split.segmenters.items()
     ]
-    return Grid(header, rows, grid.muted)
+    return Grid(["Segmenter", *(MASKS[key] for key in keys), "Scans with a mask"], rows)
 
 
-def cohort_grid(summary: Summary) -> Grid:
-    rows = [
-        [row.source, SPLITS[row.split].lower(), str(row.patients), *map(str, row.scans.values())]
-        for row in summary.cohort
-    ]
-    return Grid(["Source", "Used for", "Patients", *(c.title() for c in summary.classes)], rows)
+def mark_grids(split: SplitSummary) -> Iterator[Grid]:
+    """For each kind of burnt-in mark, Dice and AUC on the scans with and without it."""
+    methods = {name: each for name in ranked(split) if (each := split.methods[name]).subgroups}
+    families = dict.fromkeys(family for each in methods.values() for family in each.subgroups)
+    for family in (each for each in families if each.startswith(MARKS)):
+        found = {
+            (name, "Dice"): [(group.dice, group.scans) for group in each.subgroups[family].values()]
+            for name, each in split.segmenters.items()
+        } | {
+            (name, "AUC"): [(group.auc, group.scans) for group in each.subgroups[family].values()]
+            for name, each in methods.items()
+        }
+        rows = [
+            [
+                *names,
+                *(cell for estimate, scans in groups for cell in (estimate.text(), str(scans))),
+            ]
+            for names, groups in found.items()
+        ]
+        kind, values = family.removeprefix(MARKS), next(iter(methods.values())).subgroups[family]
+        header = [cell for value in values for cell in (f"{value.capitalize()} {kind}", "Scans")]
+        yield Grid(["Name", "Metric", *header], rows, text_columns=2, sortable=False)
 
 
-def metrics_csv(summary: Summary) -> str:
-    """A row for each split and method, with each metric and the ends of its interval."""
-    methods = [(s, n, m) for s, split in summary.splits.items() for n, m in split.methods.items()]
-    keys = list(dict.fromkeys(key for *_, method in methods for key in method.metrics))
-
-    def cells(key: str, metrics: Mapping[str, object]) -> Iterator[object]:
-        values = (getattr(metrics.get(key), end, math.nan) for end in ("value", "low", "high"))
-        return ("" if math.isnan(value) else value for value in values)
-
-    return csv_text(
-        ["split", "method", "kind", "exploratory"]
-        + [key + end for key in keys for end in ("", "_low", "_high")],
-        (
-            [split, name, each.kind, each.exploratory]
-            + [cell for key in keys for cell in cells(key, each.metrics)]
-            for split, name, each in methods
-        ),
-    )
+def family_title(family: str) -> str:
+    return "BI-RADS" if family == "birads" else family.replace(MARKS, "burnt-in ")
 
 
-def latex(summary: Summary) -> str:
-    """The leaderboards, for a document that loads booktabs."""
-    special = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    special |= {"±": r"$\pm$", "<": r"\textless{}", ">": r"\textgreater{}"}
-
-    def line(cells: list[str]) -> str:
-        text = (
-            re.sub(r"[\\~^±<>&%$#_{}]", lambda m: special.get(m[0], f"\\{m[0]}"), c) for c in cells
-        )
-        return " & ".join(text) + r" \\"
-
-    lines = []
-    for name, split in summary.splits.items():
-        grid = leaderboard(split, intervals=False)
-        lines += [f"% {SPLITS[name]}", r"\begin{tabular}{l" + "c" * (len(grid.header) - 1) + "}"]
-        lines += [r"\toprule", line(grid.header), r"\midrule", *map(line, grid.rows)]
-        lines += [r"\bottomrule", r"\end{tabular}", ""]
-    return "\n".join(lines)
+def _cell(estimate: Estimate | None, interval: bool) -> str:
+    if estimate is None:
+        return ""
+    return estimate.text() if interval else f"{estimate.value:.3f}"
 
 
-def predictions_csv(record: Record) -> str:
-    def rows() -> Iterator[list[object]]:
-        for split, pool in pools(record).items():
-            folds = pool.gather(lambda fold: fold.fold).tolist()
-            order = sorted(enumerate(pool.samples), key=lambda item: (item[1].source, item[1].name))
-            for name, column in pool.columns.items():
-                if name in (CHANCE_ORACLE, RADIOLOGISTS):
-                    continue
-                for index, repeat in enumerate(pool.repeats):
-                    probabilities = column.probabilities[index].tolist()
-                    for at, sample in order:
-                        chosen = "" if column.chosen is None else str(column.chosen[index, at])
-                        yield [
-                            *(split, repeat, folds[index][at], sample.source, sample.name),
-                            *(sample.group, sample.label, name, chosen, *probabilities[at]),
-                            "" if column.refer is None else int(column.refer[index, at]),
-                        ]
-
-    header = ["split", "repeat", "fold", "source", "sample", "group", "label", "method", "chosen"]
-    return csv_text([*header, *(f"p_{label}" for label in record.classes), "refer"], rows())
+def _over_folds(metrics: Mapping[str, Estimate]) -> str:
+    if "auc_fold_mean" not in metrics:
+        return ""
+    return f"{metrics['auc_fold_mean'].value:.3f} ± {metrics['auc_fold_sd'].value:.3f}"

@@ -6,18 +6,13 @@ from sonoselect.evaluation.pooling import pools
 from sonoselect.evaluation.record import Record
 from sonoselect.evaluation.summary import Summary
 from sonoselect.io.files import write_whole
+from sonoselect.reporting.exports import latex, metrics_csv, predictions_csv
 from sonoselect.reporting.figures import FIGURES, draw_figures
-from sonoselect.reporting.galleries import ScanReader, galleries
+from sonoselect.reporting.galleries import Galleries, ScanReader
+from sonoselect.reporting.overview import accounting, cohort_grid, facts, option_grids
 from sonoselect.reporting.pages import render
-from sonoselect.reporting.sections import sections
-from sonoselect.reporting.tables import (
-    SPLITS,
-    cohort_grid,
-    latex,
-    leaderboard,
-    metrics_csv,
-    predictions_csv,
-)
+from sonoselect.reporting.sections import Results, sections
+from sonoselect.reporting.tables import SPLITS, leaderboard
 
 REPORT, PLAIN_REPORT = "report.html", "report-without-scans.html"
 RESULTS = (REPORT, PLAIN_REPORT, "predictions.csv", "summary.json", "table.csv", "table.tex")
@@ -33,19 +28,25 @@ def write_results(folder: Path, record: Record, summary: Summary, read: ScanRead
     parts = []
     for name, pool in pools(record).items():
         split = summary.splits[name]
-        figures = draw_figures(pool, split)
-        for figure, svg in figures.items():
-            write_whole(folder / "figures" / f"{name}-{figure}.svg", svg)
+        results = Results(pool, split, draw_figures(pool, split), Galleries(pool, read))
+        for figure, chart in results.figures.items():
+            write_whole(folder / "figures" / f"{name}-{figure}.svg", chart.svg)
         parts.append(
             {
+                "name": name,
                 "title": SPLITS[name],
                 "split": split,
-                "leaderboard": leaderboard(split),
-                "tables": sections(split, record.classes),
-                "figures": figures,
-                "galleries": galleries(pool, read),
+                "leaderboard": leaderboard(split, exploratory=False),
+                "sections": sections(results),
+                "has_maps": bool(results.galleries.networks),
             }
         )
-    shared = {"record": record, "parts": parts, "cohort": cohort_grid(summary)}
+    page = {
+        "record": record,
+        "facts": facts(record, summary),
+        "parts": parts,
+        "cohort": [*cohort_grid(summary).narrow(), accounting(record)],
+        "options": option_grids(record),
+    }
     for file, with_scans in ((REPORT, True), (PLAIN_REPORT, False)):
-        write_whole(folder / file, render("report", with_scans=with_scans, **shared))
+        write_whole(folder / file, render("report", with_scans=with_scans, **page))
