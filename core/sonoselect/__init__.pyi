@@ -14,6 +14,7 @@ from .base.extractor import Extractor as Extractor
 from .base.extractor import Perturbation as Perturbation
 from .base.functions import classifier as classifier
 from .base.functions import extractor as extractor
+from .base.importer import Importer as Importer
 from .base.loader import Download as Download
 from .base.loader import Loaded as Loaded
 from .base.loader import Loader as Loader
@@ -41,9 +42,11 @@ from .base.scores import malignancy_auc as malignancy_auc
 from .base.segmenter import Segmenter as Segmenter
 from .base.step import Step as Step
 from .base.task import Task as Task
+from .commands.calibrate import calibrate as calibrate
 from .commands.check_data import check_data as check_data
 from .commands.check_plugin import check_plugin as check_plugin
 from .commands.check_plugin import plugin_checks as plugin_checks
+from .commands.evaluate import evaluate as evaluate
 from .commands.features import extract_features as extract_features
 from .commands.fetch import fetch as fetch
 from .commands.new_plugin import new_plugin as new_plugin
@@ -51,6 +54,7 @@ from .commands.predict import predict as predict
 from .commands.run import log_run as log_run
 from .commands.run import run as run
 from .commands.segment import segment as segment
+from .commands.splits import splits as splits
 from .commands.train import train as train
 from .commands.transformer import Transformer as Transformer
 from .config.study import preset_text as preset_text
