@@ -159,7 +159,7 @@ def main() -> None:
     )
     print("| Method | Official folds | Scanner left out | A third spoiled |\n|---|---|---|---|")
     for name, title in ROWS.items():
-        spoiled = official.splits["cv"].methods[name].robustness[A_THIRD].spoiled
+        spoiled = official.splits["cv"].methods[name].robustness[A_THIRD].perturbed
         cells = [each.text() for each in (official.metric(name), scanner.metric(name), spoiled)]
         print(f"| {' | '.join([title, *cells])} |")
 

@@ -11,7 +11,7 @@ from studies import experiment, read_rows, synthetic
 
 import sonoselect
 from sonoselect.base.scores import weighted_auc
-from sonoselect.evaluation.perturbations import A_THIRD, Spoil
+from sonoselect.evaluation.perturbations import A_THIRD, Degradation
 from sonoselect.evaluation.resampling import Resamples, together
 
 
@@ -100,16 +100,16 @@ def test_the_radiologists_are_a_row(run):
 def test_each_fault_hurts_the_classifier_that_depends_on_it(run):
     methods = run.summary.splits["cv"].methods
     noise = methods["shape"].robustness["noise, strong"]
-    assert (noise.scans, noise.clean) == (40, noise.spoiled)
-    assert methods["texture"].robustness["noise, strong"].spoiled != noise.spoiled
+    assert (noise.scans, noise.clean) == (40, noise.perturbed)
+    assert methods["texture"].robustness["noise, strong"].perturbed != noise.perturbed
     third = methods["shape"].robustness[A_THIRD]
-    assert third.spoiled.value < third.clean.value == run.summary.metric("shape").value
+    assert third.perturbed.value < third.clean.value == run.summary.metric("shape").value
 
 
 def test_growing_a_disc_adds_its_share_of_the_radius():
     disc = np.hypot(*(np.indices((200, 200)) - 100)) < 40
     scan = sonoselect.Scan(np.zeros((200, 200), np.uint8), disc)
-    grown = Spoil(fault="grown").apply(scan, np.random.default_rng(0)).mask
+    grown = Degradation(fault="grown").apply(scan, np.random.default_rng(0)).mask
     assert np.sqrt(grown.sum() / np.pi) == pytest.approx(50, abs=0.5)
 
 

@@ -118,13 +118,13 @@ class Evaluation(Options):
     """How often patients are resampled for intervals."""
     pairs: list[tuple[str, str]] = []
     """Further pairs of methods whose difference gets an interval, such as [["a", "b"]]."""
-    subgroups: list[str] = []
-    """Further columns of the data's table by which results are broken down."""
     robustness: int = Field(0, ge=0)
     """Above 0, also predict with a third of the test masks perturbed, and perturb about this many
     test scans in each of eight graded ways."""
     dice_from_box: bool = False
     """Also measure each segmenter's Dice when it is given the box around the reader's contour."""
+    subgroups: list[str] = []
+    """Columns of the data by which results are broken down, such as ["Breast density"]."""
 
 
 class Tracking(Options):

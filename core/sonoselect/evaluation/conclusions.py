@@ -99,7 +99,7 @@ def _unanswered(pool: Pool, methods: Methods) -> Iterator[str]:
 def _not_selecting(pool: Pool, methods: Methods) -> Iterator[str]:
     folds = len(pool.folds)
     for count in sorted({methods[name].constant_folds for name in pool.selectors}, reverse=True):
-        if count < folds / 2:
+        if count <= folds / 2:
             break
         names = [name for name in pool.selectors if methods[name].constant_folds == count]
         where = "" if folds == 1 else f"in {count} of {folds} folds, "
@@ -120,11 +120,12 @@ def _room_for_selection(pool: Pool, found: Sequence[Difference], metrics: Metric
     )
     if gap.low > 0:
         position, meaning = "above", "so these classifiers may leave room for selection"
+    elif gap.value > 0:
+        position, meaning = "not clearly above", "so room for selection is not shown"
     else:
-        position = "not clearly above" if gap.value > 0 else "not above"
-        meaning = "so these classifiers show no room for selection"
-        if gained:
-            meaning = "so the evidence for selection is the paired difference alone"
+        position, meaning = "not above", "so these classifiers show no room for selection"
+    if gained and not gap.low > 0:
+        meaning = "so the only evidence for a selector is its paired difference"
     yield (
         f"The oracle (AUC {oracle.values[0]:.3f}) is {position} the chance-oracle "
         f"({chance.values[0]:.3f}), {meaning}."

@@ -28,12 +28,13 @@ class Card:
 
 @dataclass(frozen=True)
 class Gallery:
-    """`cards` show the first of `total` scans, in the `order` named."""
+    """`cards` show the first of `total` scans, in the `order` named. `key` explains them."""
 
     title: str
     cards: list[Card]
     total: int
     order: str
+    key: str
 
 
 def error_titles(pool: Pool) -> tuple[str, str]:
@@ -46,7 +47,7 @@ def error_titles(pool: Pool) -> tuple[str, str]:
 class Galleries:
     """Galleries of the first repeat. A scan that is in several is read and drawn once."""
 
-    def __init__(self, pool: Pool, read: ScanReader) -> None:
+    def __init__(self, pool: Pool, read: ScanReader | None) -> None:
         self._pool, self._read = pool, read
         self._pictures: dict[tuple[int, str, str], str] = {}
 
@@ -77,9 +78,9 @@ class Galleries:
                 "Every classifier is wrong", pool.all_wrong()[0], order, first, names[0], names
             )
 
-    def disagreements(self) -> Iterator[Gallery]:
+    def disagreements(self, best_first: Sequence[str]) -> Iterator[Gallery]:
         pool, names = self._pool, self._pool.classifiers
-        choosers = [name for name in pool.selectors if pool.columns[name].chosen is not None]
+        choosers = [name for name in best_first if pool.columns[name].chosen is not None]
         viewer = next((name for name in choosers if name in self.networks), [*choosers, *names][0])
         columns = [pool.columns[name] for name in names]
         disputed = pool.shared(names) & (np.ptp([c.predicted[0] for c in columns], axis=0) > 0)
@@ -129,26 +130,37 @@ class Galleries:
     ) -> Gallery:
         """The scans lowest in `order`, as `viewer` saw them, with the `quoted` methods' answers."""
         indices = np.flatnonzero(scans)
-        shown = indices[np.argsort(order[indices], kind="stable")][:most].tolist()
+        shown = indices[np.argsort(order[indices], kind="stable")][
+            : most if self._read else 0
+        ].tolist()
         cards = [self._card(index, viewer, quoted, segmenter) for index in shown]
-        return Gallery(title, cards, len(indices), f"{first} first")
+        key = ["Each scan is named with its true class."]
+        if quoted:
+            key.append(f"P is the probability of {self._pool.task.positive}.")
+        key.append("Green is the reader's contour.")
+        if segmenter or self._segmenter(self._pool.folds[0], viewer):
+            key.append("Magenta is the segmenter's contour, and Dice their overlap.")
+        if viewer in self.networks:
+            key.append(f"A glow is where {viewer} looks, and cyan the region that it proposes.")
+        return Gallery(title, cards, len(indices), f"{first} first", " ".join(key))
 
     def _card(self, index: int, viewer: str, quoted: Sequence[str], segmenter: str) -> Card:
         pool, sample, row = self._pool, self._pool.samples[index], int(self._pool.rows[index])
         fold = next(each for each in pool.folds if row in each.test)
         lines = []
         for name in quoted:
-            column, prefix = pool.columns[name], f"{name}: " if quoted[1:] else ""
+            column = pool.columns[name]
+            called, score = pool.classes[column.predicted[0, index]], column.scores[0, index]
             if column.known[index]:
-                called = pool.classes[column.predicted[0, index]]
-                lines.append(f"{prefix}called {called}, P = {column.scores[0, index]:.2f}")
+                own = f"Called {called}, P = {score:.2f}"
+                lines.append(f"{name}: P = {score:.2f}" if quoted[1:] else own)
         if quoted and (chosen := pool.columns[viewer].chosen) is not None:
             lines.append(f"{viewer} chose {chosen[0, index]}")
         if segmenter := segmenter or self._segmenter(fold, viewer):
             answer, at = fold.segmenters[segmenter], _position(fold, row)
             dice = f"Dice {answer.dice[at]:.2f}, " if np.isfinite(answer.dice[at]) else ""
             found = f"confidence {answer.confidence[at]:.2f}" if answer.found[at] else "none found"
-            lines.append(f"Mask: {dice}{found}")
+            lines.append(f"{dice}{found}".capitalize())
         if sample.birads and pool.task.is_cancer:
             lines.append(f"BI-RADS {sample.birads}")
         picture = self._picture(fold, row, viewer, segmenter)
@@ -160,6 +172,7 @@ class Galleries:
         return next((name for name in record.depends_on if name in fold.segmenters), "")
 
     def _picture(self, fold: FoldRecord, row: int, viewer: str, segmenter: str) -> str:
+        assert self._read is not None
         heat = fold.answers[viewer].heatmaps.get(row)
         if (key := (row, viewer if heat else "", segmenter)) not in self._pictures:
             scan, contour = self._read(viewer, row), None

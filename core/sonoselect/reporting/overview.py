@@ -77,6 +77,8 @@ def _protocol(record: Record) -> str:
             sentences.append("Each training set is halved between classifiers and selectors.")
         elif any(each.kind == "selector" for each in record.methods):
             sentences.append("Selectors learn from the classifiers' out-of-fold probabilities.")
-    if len(folds) < len(record.folds):
+    if not any(len(fold.train) for fold in record.folds):
+        sentences.append("A saved model predicts an external test set. Nothing is fitted.")
+    elif len(folds) < len(record.folds):
         sentences.append("The external test set is predicted by one fit on all training data.")
     return " ".join(sentences)

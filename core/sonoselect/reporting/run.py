@@ -41,13 +41,14 @@ class Run:
         """The rows of `table.csv`."""
         return _frame(metric_rows(self.summary))
 
-    def figures(self, split: str = "cv") -> dict[str, Chart]:
-        """The report's figures by name, for "cv" or "test"."""
-        if split not in (splits := pools(self.record)):
+    def figures(self, split: str | None = None) -> dict[str, Chart]:
+        """The report's figures by name, for "cv" or "test"; by default the first that it has."""
+        splits = pools(self.record)
+        if (split := split or next(iter(splits))) not in splits:
             raise SonoselectError(f'this run has no split "{split}". {suggest(split, splits)}')
         return draw_figures(splits[split], self.summary.splits[split])
 
-    def figure(self, name: str = "roc", split: str = "cv") -> Chart:
+    def figure(self, name: str = "roc", split: str | None = None) -> Chart:
         """One of the `figures`. A notebook shows it, and its `plot()` is a Matplotlib figure."""
         if name not in (figures := self.figures(split)):
             raise SonoselectError(f'this run has no figure "{name}". {suggest(name, figures)}')

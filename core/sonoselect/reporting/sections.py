@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from sonoselect.config.schema import ORACLE, RADIOLOGISTS
+from sonoselect.config.schema import RADIOLOGISTS
 from sonoselect.evaluation.metrics import class_metric
 from sonoselect.evaluation.pooling import Pool
 from sonoselect.evaluation.record import FoldRecord
@@ -21,7 +21,7 @@ from sonoselect.reporting.tables import (
     segmenter_grid,
 )
 
-SIDE_BY_SIDE = 6
+SIDE_BY_SIDE, MOST_UNFOLDED = 6, 4
 FIXED = {
     "fixed_sensitivity": "Sensitivity",
     "fixed_specificity": "Specificity",
@@ -43,7 +43,8 @@ ATTENTION = {"peak_in_lesion": "Peak in the lesion", "centre_in_lesion": "Centre
 
 @dataclass
 class Section:
-    """`parts` fold away, one for each method. What is empty is dropped."""
+    """`parts` fold away, one for each method, and `unfolded` of them start open. What is empty is
+    dropped."""
 
     title: str
     text: str = ""
@@ -51,6 +52,7 @@ class Section:
     tables: list[Grid] = field(default_factory=list)
     parts: list["Section"] = field(default_factory=list)
     galleries: list[Gallery] = field(default_factory=list)
+    unfolded: int = 1
 
     def __post_init__(self) -> None:
         self.tables = [part for each in self.tables if each.rows for part in each.narrow()]
@@ -91,7 +93,7 @@ def _errors(results: Results) -> Section:
         )
         for name, each in results.methods.items()
     ]
-    text = "Open a method to see what it got wrong."
+    text = "Below the counts, each method has the scans that it got wrong."
     if pool.repeats[1:]:
         text += " Counts are means over repeats; scans are shown for the first repeat."
     tables = [grids.errors(pool, results.split)]
@@ -127,7 +129,7 @@ def _selection(results: Results) -> Section:
         )
     chose = {f"chose_{name}": f"Chose {name}" for name in pool.classifiers}
     tables = [metric_grid(split, each, intervals=False) for each in (SELECTION, chose)]
-    galleries = [*results.galleries.disagreements()] if ORACLE in pool.columns else []
+    galleries = list(results.galleries.disagreements(list(results.methods)))
     return Section("Selection", text, results.charts("agreement"), tables, galleries=galleries)
 
 
@@ -188,7 +190,7 @@ def _subgroups(results: Results) -> Section:
     return Section(
         "Subgroups",
         "These intervals do not allow for the number of subgroups. A subgroup of one class has no "
-        "AUC. Open a method for its sensitivity, specificity and counts.",
+        "AUC. Each method's sensitivity, specificity and counts follow.",
         tables=[
             grids.auc_by_subgroup(pool, results.split, each) for each in small if pool.methods[1:]
         ],
@@ -262,7 +264,7 @@ def _training(results: Results) -> Section:
             yield part(name, ((fold, fold.segmenters[name].curves) for fold in folds))
 
     text = "As each fit reported them, on training data only."
-    return Section("Training curves", text, parts=list(parts()))
+    return Section("Training curves", text, parts=list(parts()), unfolded=MOST_UNFOLDED)
 
 
 SECTIONS: list[Callable[[Results], Section]] = [

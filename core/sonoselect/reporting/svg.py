@@ -16,7 +16,7 @@ from sonoselect.reporting.pages import render
 from sonoselect.reporting.panels import Key, Numbers, Panel, Series
 
 LETTER, LINE = 7.0, 15  # The room for one, in pixels.
-NAME_LETTERS = 44
+NAME_LETTERS = 50
 LEFT, TOP, RIGHT, BOTTOM = 58, 24, 18, 46
 
 
@@ -49,7 +49,7 @@ class _Axis:
 def draw(title: str, panels: Sequence[Panel], legend: Mapping[Key, bool], with_legend: bool) -> str:
     numbers = {key: number for number, key in enumerate(legend)}
     across = min(len(panels), 2)
-    width, height = (340, 310) if len(panels) == 1 else (230, 170)
+    width, height = (400, 360) if len(panels) == 1 else (230, 170)
     left = LEFT
     if names := [_wrap(name) for panel in panels for name in panel.y_names]:
         left = max(left, _width(names) + 16)

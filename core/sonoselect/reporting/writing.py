@@ -18,7 +18,8 @@ REPORT, PLAIN_REPORT = "report.html", "report-without-scans.html"
 RESULTS = (REPORT, PLAIN_REPORT, "predictions.csv", "summary.json", "table.csv", "table.tex")
 
 
-def write_results(folder: Path, record: Record, summary: Summary, read: ScanReader) -> None:
+def write_results(folder: Path, record: Record, summary: Summary, read: ScanReader | None) -> None:
+    """Without a way to `read` scans, the reports have no galleries."""
     write_whole(folder / "predictions.csv", predictions_csv(record))
     write_whole(folder / "summary.json", summary.model_dump_json(indent=1))
     write_whole(folder / "table.csv", metrics_csv(summary))
@@ -38,7 +39,6 @@ def write_results(folder: Path, record: Record, summary: Summary, read: ScanRead
                 "split": split,
                 "leaderboard": leaderboard(split, exploratory=False),
                 "sections": sections(results),
-                "has_maps": bool(results.galleries.networks),
             }
         )
     page = {
