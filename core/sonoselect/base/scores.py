@@ -4,6 +4,8 @@ import numpy as np
 
 from sonoselect.base.arrays import Array, Floats, Ints, Mask
 
+MANY_RESAMPLES = 200
+
 
 def classifier_errors(probabilities: Floats, labels: Ints) -> Floats:
     """1 - p(true class), as scans x classifiers."""
@@ -18,7 +20,11 @@ def weighted_auc(scores: Floats, positive: Mask, weights: Array) -> Floats:
     by_scan, negatives = weights.T, np.flatnonzero(~positive)
     negatives = negatives[np.argsort(scores[negatives], kind="stable")]
     below = np.zeros((len(negatives) + 1, len(weights)), weights.dtype)
-    np.cumsum(by_scan[negatives], axis=0, out=below[1:])
+    if len(weights) < MANY_RESAMPLES:
+        np.cumsum(by_scan[negatives], axis=0, out=below[1:])
+    else:  # NumPy accumulates one column at a time, which is eight times slower than by rows.
+        for place, scan in enumerate(negatives):
+            np.add(below[place], by_scan[scan], out=below[place + 1])
     beaten = below[np.searchsorted(scores[negatives], scores[positive], "left")]
     beaten += below[np.searchsorted(scores[negatives], scores[positive], "right")]
     of_positives = by_scan[positive]
