@@ -35,6 +35,8 @@ def test_weighted_auc_is_scikit_learns(seed):
     weights = rng.integers(1, 4, (2, 40)).astype(float)
     expected = [metrics.roc_auc_score(positive, scores, sample_weight=row) for row in weights]
     assert weighted_auc(scores, positive, weights) == pytest.approx(expected)
+    many = np.tile(weights, (150, 1))
+    assert weighted_auc(scores, positive, many) == pytest.approx(expected * 150)
 
 
 @pytest.mark.parametrize("method", ["texture", "surest", "oracle"])

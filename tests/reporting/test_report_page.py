@@ -69,7 +69,9 @@ def test_without_scripts_it_shows_what_the_predictions_say(run, page):
         worst = names[missed][np.argsort(p[missed], kind="stable")][:10]
         assert gallery.locator(".card b").all_inner_texts() == [f"{n}: malignant" for n in worst]
         cut = f"showing 10 of {missed.sum()}" if missed.sum() > 10 else missed.sum()
-        assert gallery.locator("h4").inner_text().startswith(f"Missed cancers: {cut} scan")
+        assert (
+            gallery.locator("h4").inner_text().startswith(f"Missed cancers ({method}): {cut} scan")
+        )
     best = next(iter(board))
     _, truth, p = answers(run, best)
     on_a = np.arange(60) // 2 % 2 == 0

@@ -47,8 +47,8 @@ class Chart:
 
         count = len(self.panels)
         with pyplot.rc_context({"text.parse_math": False}):
-            figure = pyplot.figure(figsize=(3 + 4 * count, 4), layout="constrained")
-            handles = {}
+            figure: Any = pyplot.figure(figsize=(3 + 4 * count, 4), layout="constrained")
+            handles: dict[Key, Any] = {}
             for number, panel in enumerate(self.panels, 1):
                 handles |= _plot(panel, figure.add_subplot(1, count, number))
             if self.legend:

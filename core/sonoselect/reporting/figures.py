@@ -41,7 +41,7 @@ def draw_figures(pool: Pool, split: SplitSummary) -> dict[str, Chart]:
 def method_keys(pool: Pool, split: SplitSummary) -> Iterator[tuple[str, Column, Key]]:
     """Classifiers solid and selectors dashed, each with one colour in every figure. Where they are
     many, the best of each kind are shown first."""
-    styles = dict(zip(pool.methods, itertools.cycle(COLOURS)))
+    colours = itertools.cycle(COLOURS)
     kinds: list[tuple[str, list[str], Line]] = [
         ("Classifiers", pool.classifiers, "solid"),
         ("Selectors", pool.selectors, "dashed"),
@@ -49,10 +49,9 @@ def method_keys(pool: Pool, split: SplitSummary) -> Iterator[tuple[str, Column, 
     for group, names, line in kinds:
         for rank, name in enumerate(each for each in ranked(split) if each in names):
             shown = len(pool.methods) <= MOST_SHOWN or rank < SHOWN_OF_A_KIND
-            repeats_colour = names.index(name) >= len(COLOURS)
-            style: Line = "dashdot" if repeats_colour else line
+            style: Line = line if rank < len(COLOURS) else "dashdot"
             if (column := pool.columns[name]).known.any():
-                yield name, column, Key(_counted(name, column), styles[name], style, group, shown)
+                yield name, column, Key(_counted(name, column), next(colours), style, group, shown)
 
 
 def training_curves(name: str, folds: dict[str, dict[str, list[tuple[int, float]]]]) -> Chart:
@@ -200,7 +199,7 @@ def _cost(pool: Pool, split: SplitSummary) -> Chart | None:
 
 def _robustness(pool: Pool, split: SplitSummary) -> Chart | None:
     by_fault: dict[str, list[Series]] = {}
-    scans, aucs = 0, []
+    scans, aucs = 0, list[float]()
     for fault, (name, _, key) in itertools.product(AMOUNTS, method_keys(pool, split)):
         found = split.methods[name].robustness
         slight, strong = (

@@ -67,13 +67,14 @@ class Galleries:
             (false_alarms, alarms, ONE_ROW),
             ("Other errors", wrong & ~pool.positive & ~alarms, ONE_ROW),
         ):
-            yield self._gallery(title, scans, self._truth([name]), "most wrong", name, [name], most)
+            truth = self._truth([name])
+            yield self._gallery(f"{title} ({name})", scans, truth, "most wrong", name, [name], most)
 
     def all_wrong(self) -> Iterator[Gallery]:
         pool, names = self._pool, self._pool.classifiers
         if names[1:]:
             order = self._truth(names) - pool.positive
-            first = f"{pool.task.positive} scans, and the most wrong,"
+            first = pool.task.positive
             yield self._gallery(
                 "Every classifier is wrong", pool.all_wrong()[0], order, first, names[0], names
             )
@@ -99,7 +100,7 @@ class Galleries:
             title = f"Only {name} is right" if names[1:] else f"{name} is right"
             alone = own & (np.sum(right, axis=0) == 1)
             order = -self._truth([name]) - pool.positive
-            first = f"{pool.task.positive} scans, and the surest,"
+            first = pool.task.positive
             yield self._gallery(title, alone, order, first, name, names)
 
     def worst_masks(self, segmenter: str) -> Iterator[Gallery]:
@@ -152,8 +153,8 @@ class Galleries:
             column = pool.columns[name]
             called, score = pool.classes[column.predicted[0, index]], column.scores[0, index]
             if column.known[index]:
-                own = f"Called {called}, P = {score:.2f}"
-                lines.append(f"{name}: P = {score:.2f}" if quoted[1:] else own)
+                speaker = f"{name}:" if quoted[1:] else "Called"
+                lines.append(f"{speaker} {called}, P={score:.2f}")
         if quoted and (chosen := pool.columns[viewer].chosen) is not None:
             lines.append(f"{viewer} chose {chosen[0, index]}")
         if segmenter := segmenter or self._segmenter(fold, viewer):
@@ -178,7 +179,7 @@ class Galleries:
             scan, contour = self._read(viewer, row), None
             if segmenter and fold.segmenters[segmenter].found[at := _position(fold, row)]:
                 contour = np.reshape(fold.segmenters[segmenter].contours[at], (-1, 2))
-            heatmap = heat and Heatmap(heat.values / 255, heat.box)
+            heatmap = Heatmap(heat.values / 255, heat.box) if heat else None
             self._pictures[key] = thumbnail(scan.image, scan.mask, heatmap, SIDE, contour)
         return self._pictures[key]
 

@@ -59,7 +59,7 @@ def thresholds(pool: Pool, split: SplitSummary) -> Grid:
     return method_grid(split, [title], rows, counted=True)
 
 
-def subgroups(method: MethodSummary, positive: str) -> Iterator[Grid]:
+def subgroups(method: MethodSummary) -> Iterator[Grid]:
     def row(group: Subgroup) -> list[str]:
         def share(estimate: Estimate, total: int) -> list[str]:
             right = f"{count(estimate.value * total)} of {total}" if total else ""
@@ -71,8 +71,8 @@ def subgroups(method: MethodSummary, positive: str) -> Iterator[Grid]:
             *share(group.specificity, group.scans - group.positives),
         ]
 
-    header = ["Scans", "AUC", "Accuracy", f"Found, of {positive}", "Sensitivity"]
-    header += ["Cleared, of the others", "Specificity"]
+    header = ["Scans", "AUC", "Accuracy", "True positives", "Sensitivity"]
+    header += ["True negatives", "Specificity"]
     for family, groups in method.subgroups.items():
         rows = [[value, *row(group)] for value, group in groups.items()]
         yield Grid([family_title(family), *header], rows)

@@ -185,20 +185,17 @@ def _calibration(results: Results) -> Section:
 
 def _subgroups(results: Results) -> Section:
     pool, methods = results.pool, results.methods
-    families = next(iter(methods.values())).subgroups
-    small = [family for family, groups in families.items() if len(groups) <= SIDE_BY_SIDE]
-    return Section(
-        "Subgroups",
-        "These intervals do not allow for the number of subgroups. A subgroup of one class has no "
-        "AUC. Each method's sensitivity, specificity and counts follow.",
-        tables=[
-            grids.auc_by_subgroup(pool, results.split, each) for each in small if pool.methods[1:]
-        ],
-        parts=[
-            Section(name, tables=[*grids.subgroups(each, pool.task.positive)])
-            for name, each in methods.items()
-        ],
+    parts = [Section(name, tables=[*grids.subgroups(each)]) for name, each in methods.items()]
+    if len(methods) > 1:
+        families = methods[pool.methods[0]].subgroups
+        small = [family for family, groups in families.items() if len(groups) <= SIDE_BY_SIDE]
+        tables = [grids.auc_by_subgroup(pool, results.split, family) for family in small]
+        parts.insert(1, Section("All methods' AUC, side by side", tables=tables))
+    text = (
+        f"The positive class is {pool.task.positive}. A subgroup of one class has no AUC. These "
+        "intervals do not allow for the number of subgroups."
     )
+    return Section("Subgroups", text, parts=parts)
 
 
 def _per_lesion(results: Results) -> Section:

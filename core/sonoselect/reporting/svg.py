@@ -43,7 +43,9 @@ class _Axis:
         unit = 10.0 ** math.floor(math.log10(rough))
         step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
         values = step * np.arange(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        return list(zip(self.pixels(values), ([f"{each:g}"] for each in values), strict=True))
+        return list(
+            zip(self.pixels(values.tolist()), ([f"{each:g}"] for each in values), strict=True)
+        )
 
 
 def draw(title: str, panels: Sequence[Panel], legend: Mapping[Key, bool], with_legend: bool) -> str:
