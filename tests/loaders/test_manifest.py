@@ -1,3 +1,6 @@
+import datetime
+from dataclasses import replace
+
 import openpyxl
 import pytest
 
@@ -24,7 +27,7 @@ def test_every_column(load, tmp_path):
         "image;mask;label;patient;lesion;birads;pixel_size_mm;scanner;site;fold;frame;marks;Age\n"
         "a.png;m.png;M;007;L1;BI-RADS 4A;0,075;Aplio;Oslo;2.0;3;n.png;57,5\n"
     )
-    assert vars(sample) == vars(
+    assert vars(replace(sample, columns={}, table_row={})) == vars(
         Sample(
             name="a",
             image=tmp_path / "a.png",
@@ -39,10 +42,10 @@ def test_every_column(load, tmp_path):
             fold="2",
             frame=3,
             marks=tmp_path / "n.png",
-            columns={"age": "57.5"},
             origin=f"{tmp_path / 'list.csv'}, line 2",
         )
     )
+    assert (sample.cell("age"), sample.cell("birads")) == ("57.5", "4a")
 
 
 def test_only_the_image_is_needed(load):
@@ -76,7 +79,9 @@ def test_all_problems_show_at_once(load):
         ",,B,1,,": "no image",
         "a.png,a.png,B,1,,": "same file",
         "a.png,m.png;gone.png,B,1,,": "gone.png",
-        "a.png,,2,1,,": "ambiguous",
+        "a.png,,B,1-Mar,,": "date",
+        "a.png,,B,Mar-21,,": "date",
+        "a.png,,#VALUE!,1,,": "spreadsheet's error",
         "a.png,,B,#REF!,,": "spreadsheet's error",
         "a.png,,B,1.23E+11,,": "rounded",
         "a.png,,B,1,75,": "millimetres",
@@ -139,16 +144,34 @@ def test_own_columns_and_labels(load):
         columns={"image": "bild", "label": "Befund", "patient": "Akte"},
         labels={"bösartig": "malignant"},
     )
-    assert (sample.label, sample.patient, sample.columns) == ("malignant", "9", {})
+    assert (sample.label, sample.patient, sample.columns) == ("malignant", "9", {"patient": "Doe"})
 
 
-def test_nothing_that_tells_reaches_the_columns(load):
+def test_no_column_is_withheld_for_its_header(load):
     (sample,) = load(
-        "image,label,birads,patient,Histology,BIRADS reader 2,is_cancer,Patient name,Accession no,"
-        "notes,source,Family history,Side,Lesion size\n"
-        "a.png,M,5,1,IDC,4,1,Doe,77,looks malignant,old/a.dcm,yes,left,12"
+        "image,label,BI-RADS,patient,Age (y),Age at diagnosis,Family history of cancer,"
+        "Prior biopsy\na.png,M,4A,1,50,49,yes,NA"
     )
-    assert sample.columns == {"family_history": "yes", "side": "left", "lesion_size": "12"}
+    assert sample.columns == {
+        "bi_rads": "4a",
+        "age_y": "50",
+        "age_at_diagnosis": "49",
+        "family_history_of_cancer": "yes",
+        "prior_biopsy": "",
+    }
+
+
+def test_ids_that_became_dates_are_refused_by_their_cells(load, tmp_path):
+    book = openpyxl.Workbook()
+    day = datetime.date(2021, 3, 1)
+    for row in (["image", "patient", "Exam"], ["a.png", "3-1", day], ["b.png", day, day]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    sample, problem = Manifest().load(tmp_path / "t.xlsx")
+    assert sample.cell("exam") == "2021-03-01"
+    assert "patient in cell B3 into the date" in problem.message
+    assert "date" in load("image,patient\na.png,3-1\nb.png,3/1/2021", Problem)[0].message
+    assert not load("image,patient\na.png,2021-03-01\nb.png,MAR-01", Problem)
 
 
 def test_spellings_of_one_patient_are_joined_but_zeros_count(load):

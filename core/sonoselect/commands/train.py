@@ -11,11 +11,12 @@ import numpy as np
 
 from sonoselect.base.errors import SonoselectError, suggest
 from sonoselect.base.method import FeatureClassifier
+from sonoselect.base.reading import Reading
 from sonoselect.base.samples import LeftOut
 from sonoselect.base.workers import Jobs
 from sonoselect.commands.run_folder import RUNS
 from sonoselect.config.plan import Plan, table_of
-from sonoselect.config.study import PathLike, Source, Study, load_study
+from sonoselect.config.study import DataLike, PathLike, Source, Study, load_study
 from sonoselect.evaluation.folder import RECORD, RunFolder, read_record
 from sonoselect.evaluation.preparation import prepare
 from sonoselect.evaluation.provenance import start_record, with_shortcuts
@@ -48,7 +49,7 @@ def train(
     experiment: Source,
     *,
     out: PathLike,
-    data: Sequence[PathLike] | PathLike = (),
+    data: Sequence[DataLike] | DataLike = (),
     method: str | None = None,
     settings: Mapping[str, Any] | None = None,
     run: PathLike | None = None,
@@ -146,6 +147,8 @@ def _facts(
             fingerprints(Batch(batch.store, np.union1d(batch.rows, training.mask_rows)))
         ),
         data=[table_of(dataset.loader) for dataset in study.data],
+        reading=Reading.agreed([dataset.reading for dataset in study.data]),
+        bit_depths=sorted({batch.store.samples[row].depth_in_set or 8 for row in batch.rows}),
     )
 
 
