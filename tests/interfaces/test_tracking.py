@@ -106,7 +106,7 @@ def test_the_report_opens_with_its_verdict_and_keeps_names_as_text(page):
     )
     assert run.summary.metric("shape").text() in page.inner_text(".leaderboard")
     assert page.inner_text(".card b").startswith(HOSTILE)
-    assert page.locator("script").count() == 0
+    assert page.locator("script").count() == 1  # The page's own.
     widths = page.eval_on_selector_all("img", "all => all.map(each => each.naturalWidth)")
     assert len(widths) > 6
     assert all(widths)
