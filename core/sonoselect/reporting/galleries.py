@@ -154,7 +154,7 @@ class Galleries:
             called, score = pool.classes[column.predicted[0, index]], column.scores[0, index]
             if column.known[index]:
                 speaker = f"{name}:" if quoted[1:] else "Called"
-                lines.append(f"{speaker} {called}, P={score:.2f}")
+                lines.append(f"{speaker} {called}, P={score:.3f}")
         if quoted and (chosen := pool.columns[viewer].chosen) is not None:
             lines.append(f"{viewer} chose {chosen[0, index]}")
         if segmenter := segmenter or self._segmenter(fold, viewer):
