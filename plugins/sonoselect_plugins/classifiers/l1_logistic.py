@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from sonoselect import Context, FeatureClassifier, Floats, Ints, Scans
+from sonoselect_plugins.classifiers.l1_solver import fit_l1
 
 
 class L1Logistic(FeatureClassifier):
@@ -17,6 +18,7 @@ class L1Logistic(FeatureClassifier):
     """Inverse strength of the penalty: the smaller, the fewer features are kept."""
 
     def estimator(self, context: Context) -> Any:
+        """The same model in scikit-learn, whose optimum `fit` reaches by a quicker way."""
         from sklearn.linear_model import LogisticRegression
         from sklearn.multiclass import OneVsRestClassifier
         from sklearn.pipeline import make_pipeline
@@ -31,15 +33,11 @@ class L1Logistic(FeatureClassifier):
         )
 
     def fit(self, scans: Scans, labels: Ints, context: Context) -> Any:
-        """Only the numbers are kept: the pipeline's checks take longer than extracting a scan."""
-        scaler, regression = super().fit(scans, labels, context)
-        each = getattr(regression, "estimators_", [regression])
-        return {
-            "centre": scaler.center_,
-            "scale": scaler.scale_,
-            "weights": np.concatenate([one.coef_ for one in each]),
-            "bias": np.concatenate([one.intercept_ for one in each]),
-        }
+        values = scans.features(*self.needs()).values
+        low, centre, high = np.quantile(values, [0.25, 0.5, 0.75], axis=0)
+        scale = np.where(high - low < 10 * np.finfo(float).eps, 1, high - low)
+        weights, bias = fit_l1((values - centre) / scale, labels, self.C)
+        return {"centre": centre, "scale": scale, "weights": weights, "bias": bias}
 
     def predict_features(self, model: Any, values: Floats) -> Floats:
         scaled = (values - model["centre"]) / model["scale"]
@@ -50,4 +48,6 @@ class L1Logistic(FeatureClassifier):
         return np.asarray(np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)))
 
     def coefficients(self, model: Any) -> Floats:
+        """Log odds per interquartile range of the feature in the training scans; per unit where
+        that range is 0. With three classes, of the positive class against the rest."""
         return np.asarray(model["weights"][-1], float)
