@@ -44,3 +44,8 @@ class Embedding(NetworkOptions, Extractor):
 
     def extract_batch(self, scans: Sequence[Scan]) -> list[Array]:
         return Activations.of(self, self.network, *self.stages, pooled=True).extract_batch(scans)
+
+    def describe(self, column: str) -> str | None:
+        if not column.isdecimal():
+            return None
+        return f"the strength of a learned image pattern with no clinical name (number {column})"

@@ -5,6 +5,21 @@ import numpy as np
 from sonoselect import Extractor, Scan
 
 PERCENTILES = {"min": 0, "p10": 10, "p25": 25, "median": 50, "p75": 75, "p90": 90, "max": 100}
+DESCRIPTIONS = {
+    "mean": "the mean echogenicity",
+    "std": "the heterogeneity of the internal echoes",
+    "skewness": "the excess of bright outliers among the internal echoes",
+    "kurtosis": "the frequency of extreme internal echoes",
+    "min": "the echogenicity of the darkest point",
+    "p10": "the echogenicity of the darkest tenth",
+    "p25": "the echogenicity of the darkest quarter",
+    "median": "the median echogenicity",
+    "p75": "the echogenicity of the brightest quarter",
+    "p90": "the echogenicity of the brightest tenth",
+    "max": "the echogenicity of the brightest point",
+    "entropy": "the variety of grey levels in the lesion",
+    "uniformity": "the uniformity of the internal echoes",
+}
 
 
 class FirstOrder(Extractor):
@@ -30,3 +45,6 @@ class FirstOrder(Extractor):
             "entropy": shares @ np.log2(1 / shares),
             "uniformity": shares @ shares,
         }
+
+    def describe(self, column: str) -> str | None:
+        return DESCRIPTIONS.get(column)

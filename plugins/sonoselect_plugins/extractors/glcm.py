@@ -1,5 +1,6 @@
 """Statistics of grey-level co-occurrence matrices."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Literal
@@ -15,6 +16,17 @@ STATISTICS = (
     *("max_probability", "autocorrelation", "homogeneity"),
 )
 FLAT = (0, 1, 1, 0, 1, 1, 1)
+DESCRIPTIONS = {
+    "contrast": "the contrast between nearby echoes",
+    "correlation": "the likeness of nearby echoes",
+    "energy": "the uniformity of the echotexture",
+    "variance": "the spread of grey levels in the echotexture",
+    "max_probability": "the dominance of one pattern in the echotexture",
+    "autocorrelation": "the tendency of bright echoes to lie together",
+    "homogeneity": "the homogeneity of the echotexture",
+}
+ALONG = {"0": "horizontal", "45": "rising diagonal", "90": "vertical", "135": "falling diagonal"}
+COLUMN = re.compile(rf"({'|'.join(STATISTICS)})_l(\d+)_d(\d+)_a({'|'.join(ALONG)})")
 
 
 class Glcm(Extractor):
@@ -56,6 +68,13 @@ class Glcm(Extractor):
         values = np.hstack([statistics(counted[n]).reshape(len(scans), -1) for n in self.levels])
         names = _names(tuple(self.levels), tuple(self.distances))
         return [dict(zip(names, row, strict=True)) for row in values.tolist()]
+
+    def describe(self, column: str) -> str | None:
+        if not (parts := COLUMN.fullmatch(column)):
+            return None
+        statistic, levels, distance, angle = parts.groups()
+        pixels = "1 pixel" if distance == "1" else f"{distance} pixels"
+        return f"{DESCRIPTIONS[statistic]} ({ALONG[angle]}, {pixels} apart, {levels} grey levels)"
 
     def _region(self, scan: Scan) -> tuple[Pixels, Mask]:
         box = scan.box()

@@ -6,11 +6,22 @@ from pydantic import Field
 from sonoselect import Extractor, Scan
 from sonoselect_plugins.extractors.glcm import DIRECTIONS, count_pairs, quantise
 
-NAMES = (
-    *("energy", "contrast", "correlation", "variance", "inverse_difference_moment"),
-    *("sum_average", "sum_variance", "sum_entropy", "entropy"),
-    *("difference_variance", "difference_entropy", "information_1", "information_2"),
-)
+# In mahotas's order.
+DESCRIPTIONS = {
+    "energy": "the uniformity of the echotexture",
+    "contrast": "the contrast between nearby echoes",
+    "correlation": "the likeness of nearby echoes",
+    "variance": "the spread of grey levels in the echotexture",
+    "inverse_difference_moment": "the smoothness of the echotexture",
+    "sum_average": "the mean brightness of nearby echoes",
+    "sum_variance": "the spread of local brightness",
+    "sum_entropy": "the variety of local brightness",
+    "entropy": "the disorder of the echotexture",
+    "difference_variance": "the unevenness of local contrast",
+    "difference_entropy": "the variety of local contrasts",
+    "information_1": "the independence of nearby echoes",
+    "information_2": "the predictability of an echo from those nearby",
+}
 
 
 class Haralick(Extractor):
@@ -36,4 +47,7 @@ class Haralick(Extractor):
         # mahotas refuses a direction with no pair, as a one-row lesion has.
         matrices = [matrix + matrix.T for matrix in counts if matrix.any()]
         values = haralick_features(matrices, return_mean=True, use_x_minus_y_variance=True)
-        return dict(zip(NAMES, values.tolist(), strict=True))
+        return dict(zip(DESCRIPTIONS, values.tolist(), strict=True))
+
+    def describe(self, column: str) -> str | None:
+        return DESCRIPTIONS.get(column)

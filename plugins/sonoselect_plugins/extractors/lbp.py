@@ -30,6 +30,20 @@ class Lbp(Extractor):
         shares = np.bincount(inside, minlength=2**self.points) / len(inside)
         return {f"{code:0{self.points}b}": shares[code] for code in _patterns(self.points)}
 
+    def describe(self, column: str) -> str | None:
+        if len(column) != self.points or set(column) - {"0", "1"}:
+            return None
+        brighter, arcs = column.count("1"), (column + column[0]).count("01")
+        if arcs > 1:
+            kind = "speckle" if arcs > 2 else "thin lines"
+            return f"the share of {kind} in the echotexture (pattern {column})"
+        if brighter in (0, self.points):
+            return f"the share of {'dark' if brighter else 'bright'} spots in the echotexture"
+        kind = "edges"
+        if abs(brighter / self.points - 0.5) >= 0.25:
+            kind = "dark corners" if 2 * brighter > self.points else "bright corners"
+        return f"the share of {kind} in the echotexture (pattern {column})"
+
 
 @cache
 def _patterns(points: int) -> list[int]:

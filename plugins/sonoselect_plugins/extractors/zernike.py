@@ -1,9 +1,18 @@
-"""Zernike moments of the outline, from mahotas."""
+"""Zernike moments of the mask, from mahotas."""
+
+import re
 
 import numpy as np
 from pydantic import Field
 
 from sonoselect import Extractor, Scan
+
+# What a moment responds to, by how often its pattern repeats around the centre.
+FORMS = {
+    0: "the ring-like spread of the shape",
+    1: "the lopsidedness of the shape",
+    2: "the elongation of the shape",
+}
 
 
 class Zernike(Extractor):
@@ -25,3 +34,10 @@ class Zernike(Extractor):
         orders = [(n, m) for n in range(self.degree + 1) for m in range(n % 2, n + 1, 2)]
         # Degrees 0 and 1 are the same for every mask, since it is centred and normalised.
         return {f"n{n}_m{m}": v for (n, m), v in zip(orders, values, strict=True) if n > 1}
+
+    def describe(self, column: str) -> str | None:
+        if not (orders := re.fullmatch(r"n(\d+)_m(\d+)", column)):
+            return None
+        degree, repetition = map(int, orders.groups())
+        form = FORMS.get(repetition, f"the tendency of the shape to have {repetition} lobes")
+        return f"{form} (level of detail {degree})"
