@@ -59,8 +59,38 @@ class Sklearn(FeatureClassifier):
         return pipeline
 
     def coefficients(self, model: Any) -> Floats | None:
-        weights = getattr(model[-1], "coef_", None) if hasattr(model, "steps") else None
-        return None if weights is None else np.asarray(weights[-1], float)
+        """Log odds per unit of `scaling`, measured on the training scans: one standard deviation
+        by default, the interquartile range for "robust", one standard deviation of the normal
+        scores for "rank", the whole range for "min-max", and the feature's own unit for "none".
+
+        With three classes, it is the weight in the positive class's score.
+        """
+        return _linear_weights(model)
+
+
+def _linear_weights(model: Any) -> Floats | None:
+    """Found through pipelines and wrappers; None unless the log odds are linear in the features."""
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+    from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.pipeline import Pipeline
+    from sklearn.svm import SVC, NuSVC
+
+    match model:
+        case Pipeline():
+            return _linear_weights(model[-1])
+        case FixedThresholdClassifier() | TunedThresholdClassifierCV():
+            return _linear_weights(model.estimator_)
+        case OneVsRestClassifier():
+            return _linear_weights(model.estimators_[-1])
+        case CalibratedClassifierCV(method="sigmoid", calibrated_classifiers_=[only]):
+            weights = _linear_weights(only.estimator)
+            # Platt's sigmoid is 1 / (1 + exp(a * score + b)).
+            return None if weights is None else -only.calibrators[-1].a_ * weights
+        case SVC() | NuSVC() if len(model.classes_) > 2:  # Its weights are for pairs of classes.
+            return None
+    weights = getattr(model, "coef_", None)
+    return None if weights is None else np.atleast_2d(weights)[-1].astype(float)
 
 
 @cache
