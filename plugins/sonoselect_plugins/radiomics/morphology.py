@@ -26,9 +26,8 @@ def morphology(region: Region) -> dict[str, float]:
 
     # The mesh's corners lie half a pixel from the centres; doubled, they are whole numbers.
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    doubled = (2 * cv2.convexHull(np.concatenate(contours)).reshape(-1, 1, 2) + SIDES).reshape(
-        -1, 2
-    )
+    outermost = cv2.convexHull(np.concatenate(contours)).reshape(-1, 1, 2)
+    doubled = (2 * outermost + SIDES).reshape(-1, 2)
     hull = (cv2.convexHull(doubled).reshape(-1, 2) / 2).astype(np.float32)
     corners = hull @ np.array([1, 1j])
     sides = np.roll(corners, 1) - corners

@@ -20,14 +20,13 @@ def ngtdm(region: Region) -> dict[str, float]:
     p, s = counts[i] / len(levels), np.bincount(levels, np.abs(levels - local_means))[i]
     gaps, pair_shares = np.abs(i[:, None] - i), p[:, None] + p
     weighted = p * s
+    pair_means = (weighted[:, None] + weighted) / pair_shares
     return {
         "coarseness": ratio(1, weighted.sum(), FLAT_COARSENESS),
         "contrast": ratio(p @ gaps**2 @ p * s.sum(), len(i) * (len(i) - 1) * len(levels)),
         # Counts, not shares, so that a sum of 0 is exactly 0.
         "busyness": ratio(weighted.sum() * len(levels), _summed_gaps(i * counts[i])),
-        "complexity": ratio(
-            np.sum(gaps * (weighted[:, None] + weighted) / pair_shares), len(levels)
-        ),
+        "complexity": ratio(np.sum(gaps * pair_means), len(levels)),
         "strength": ratio(np.sum(pair_shares * gaps**2), s.sum()),
     }
 
