@@ -20,6 +20,16 @@ DISTANCES = (
 SCORES = (
     *(f"{k}_score" for k in ("accuracy", "balanced_accuracy", "f1", "jaccard", "precision")),
     *("recall_score", "brier_score_loss", "log_loss", "matthews_corrcoef"),
+    *("cohen_kappa_score", "fbeta_score", "d2_brier_score", "d2_log_loss_score"),
+)
+KERNELS = (
+    *("CompoundKernel", "ConstantKernel", "DotProduct", "Exponentiation", "ExpSineSquared"),
+    *("Matern", "Product", "RationalQuadratic", "RBF", "Sum", "WhiteKernel"),
+)
+SPLITTERS = (
+    *("GroupKFold", "GroupShuffleSplit", "KFold", "LeaveOneGroupOut", "LeaveOneOut"),
+    *("PredefinedSplit", "RepeatedKFold", "RepeatedStratifiedKFold", "ShuffleSplit"),
+    *("StratifiedGroupKFold", "StratifiedKFold", "StratifiedShuffleSplit"),
 )
 # What scikit-learn's own classifiers hold and skops does not trust by itself. A file's own list
 # of types is never trusted.
@@ -39,18 +49,21 @@ TRUSTED = frozenset(
             "feature_selection._univariate_selection.chi2",
             "feature_selection._univariate_selection.f_classif",
             "gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
-            *(f"gaussian_process.kernels.{k}" for k in ("ConstantKernel", "Product", "RBF", "Sum")),
+            *(f"gaussian_process.kernels.{k}" for k in KERNELS),
             *(f"metrics._dist_metrics.{k}Distance{n}" for k in DISTANCES for n in (32, 64)),
             *(f"metrics._scorer._{k}Scorer" for k in ("", "Curve", "Multimetric", "Passthrough")),
+            *(f"metrics._scorer.{k}_likelihood_ratio" for k in ("negative", "positive")),
             *(f"metrics._classification.{k}" for k in SCORES),
             *(f"metrics._ranking.{k}_score" for k in ("average_precision", "roc_auc")),
-            *(f"model_selection._split.{k}" for k in ("KFold", "StratifiedKFold")),
+            *(f"model_selection._split.{k}" for k in SPLITTERS),
             "neighbors._ball_tree.BallTree",
             "neighbors._kd_tree.KDTree",
             "neural_network._stochastic_optimizers.AdamOptimizer",
             "neural_network._stochastic_optimizers.SGDOptimizer",
             "tree._tree.Tree",
             "utils._bunch.Bunch",
+            "utils._metadata_requests.MetadataRequest",
+            "utils._metadata_requests.MethodMetadataRequest",
         )
     ]
     + ["numpy.dtype"]
