@@ -61,7 +61,7 @@ def _answer(
                 predicted = iter(categories)
                 birads = [next(predicted) if answered else "" for answered in output.answered]
             if (weights := classifier.coefficients(method.model)) is not None:
-                names = scans.take([0]).features().names
+                names = scans.features().names
                 coefficients = {n: float(w) for n, w in zip(names, weights, strict=True) if w}
     return Answer(
         **dict(output),

@@ -44,6 +44,7 @@ class CalibratedLogistic(FeatureClassifier):
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def coefficients(self, model: Any) -> Floats:
+        """Log odds per standard deviation of the feature's normal scores in the training scans."""
         return np.asarray(model["lines"][-1, :-1])
 
     def _line(self, scores: Floats, positive: Mask, context: Context) -> Floats:

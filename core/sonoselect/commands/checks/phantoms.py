@@ -29,6 +29,7 @@ def phantoms() -> list[Sample]:
                 patient=str(number // 2),
                 birads="5" if malignant else "2",
                 pixel_size_mm=0.1,
+                scanner="AB"[number // 4 % 2],
             )
         )
     return samples
