@@ -42,6 +42,7 @@ class Sample:
     fold: str | None = None
     frame: int | None = None
     marks: Path | None = None
+    second_masks: tuple[Path | Array, ...] = ()  # Another reader's, to measure agreement.
     columns: Mapping[str, str] = field(default_factory=dict)
     extras: Mapping[str, Any] = field(default_factory=dict)
     origin: str = ""
@@ -58,7 +59,8 @@ class Sample:
         return self.columns.get(column)
 
     def files(self) -> list[Path]:
-        return [each for each in (self.image, *self.masks, self.marks) if isinstance(each, Path)]
+        sources = self.image, *self.masks, *self.second_masks, self.marks
+        return [each for each in sources if isinstance(each, Path)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,7 +44,7 @@ def start_record(study: Study, setup: Setup) -> Record:
     code = [options_digest(component) for component in components]
     files = [each.files() for each in components if isinstance(each, Extractor)]
     inputs = [
-        (cohort.store.ids[row], (sample := cohort.samples[row]).fold, sample.site, sample.columns)
+        (cohort.store.ids[row], (s := cohort.samples[row]).fold, s.site, s.columns, s.second_masks)
         for row in (*cohort.used, *cohort.for_segmenters)
     ]
     versions, resolved = _versions(study, set(map(type, components))), study.resolved()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from sonoselect.base.workers import Jobs, alone, spread
 from sonoselect.features.cache import CacheFile
 from sonoselect.features.extraction import Inspector, Job, extract_jobs
 from sonoselect.features.predicted import PredictedMask
-from sonoselect.features.reader import Reader
+from sonoselect.features.reader import MaskUse, Reader
 from sonoselect.features.table import FeatureTable
 from sonoselect.io.digests import digest, sample_digest
 from sonoselect.registry.code import options_digest, reading_digest
@@ -69,6 +69,12 @@ class FeatureStore:
             reader = replace(reader, masks="shown")
         return _kept(self._views, View(self, reader))
 
+    @cached_property
+    def second_reading(self) -> "FeatureStore":
+        """The same rows, with the second reader's masks."""
+        samples = [replace(sample, masks=sample.second_masks) for sample in self.samples]
+        return FeatureStore(samples, jobs=1, use_cache=self.use_cache, columns=self.columns)
+
     def progress(self, task: str, done: int, total: int) -> None:
         if self.on_progress and total > BATCH:
             self.on_progress(task, done, total)
@@ -99,6 +105,10 @@ class View:
     def perturbed(self, perturbation: Perturbation) -> "View":
         reader = replace(self.reader, perturbations=(*self.reader.perturbations, perturbation))
         return _kept(self._perturbed, View(self.store, reader, self.predicted))
+
+    def second_reading(self) -> "View":
+        masks: MaskUse = "shown" if self.reader.masks == "shown" else "attached"
+        return self.store.second_reading.view(replace(self.reader, masks=masks))
 
     def values(self, extractor: Extractor, rows: Ints) -> Array:
         self.fill([extractor], rows)

@@ -9,7 +9,7 @@ from sonoselect import LABELS, Note, Problem, SonoselectError, Table, column_key
 
 Column = Literal[
     "image", "mask", "label", "patient", "lesion", "birads",
-    "pixel_size_mm", "scanner", "site", "fold", "frame", "marks",
+    "pixel_size_mm", "scanner", "site", "fold", "frame", "marks", "second_mask",
 ]  # fmt: skip
 
 _FILE = "(s|file|files|filename|name|path|paths|filepath)?"
@@ -28,6 +28,7 @@ SPELLINGS: dict[Column, str] = {
     "fold": f"(k|cv)?fold{_ID}?",
     "frame": f"frame{_ID}?",
     "marks": f"marks{_FILE}",
+    "second_mask": f"second(reader)?mask{_FILE}",
 }
 # These might be ours, but reading them as such would be a guess.
 DOUBTFUL: dict[Column, str] = {

@@ -122,6 +122,7 @@ class _RowReader:
             fold=_id(cell("fold")),
             frame=_frame(cell("frame")),
             marks=self.files.need(cell("marks"), "mask of marks") if cell("marks") else None,
+            second_masks=self._masks(cell("second_mask"), image),
             columns={key: _further(row[key]) for key in self.kept},
             origin=row.place,
         )

@@ -1,6 +1,7 @@
 """Features that depend on just where the contour was drawn."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -8,6 +9,7 @@ from pydantic import Field
 from sonoselect import Floats, Ints, Perturbation, Scan, Scans, SonoselectError
 from sonoselect_plugins.steps.selection import FeatureSelection, varies
 
+FEWEST_READ_TWICE = 10
 KNOTS = 7  # Along each side of the lesion's box, between which the displacement is smooth.
 
 
@@ -16,6 +18,8 @@ class DropUnstable(FeatureSelection):
 
     name = "drop-unstable"
 
+    between: Literal["perturbations", "readers"] = "perturbations"
+    """Compare each mask with perturbed copies of it, or with the manifest's `second_mask`."""
     min_icc: float = Field(0.75, gt=0, le=1)
     """The lowest ICC that is kept: two-way random effects, absolute agreement, single rater."""
     copies: int = Field(2, ge=1, le=20)
@@ -24,14 +28,26 @@ class DropUnstable(FeatureSelection):
     """How far a perturbed contour typically moves, as a share of the lesion's radius."""
 
     def choose(self, scans: Scans, labels: Ints) -> Ints:
-        copies = [scans.perturbed(Deform(amount=self.amount, seed=n)) for n in range(self.copies)]
-        agreement = icc(np.array([each.features().values for each in (scans, *copies)]))
+        agreement = icc(np.array([each.features().values for each in self._readings(scans)]))
         if agreement.max() < self.min_icc:
             raise SonoselectError(
                 f"no feature has an ICC of {self.min_icc}; the highest is {agreement.max():.2f}. "
                 "Lower `min_icc`, or add another extractor."
             )
         return np.flatnonzero(agreement >= self.min_icc)
+
+    def _readings(self, scans: Scans) -> list[Scans]:
+        if self.between == "perturbations":
+            deformations = (Deform(amount=self.amount, seed=n) for n in range(self.copies))
+            return [scans, *map(scans.perturbed, deformations)]
+        first, second = scans.read_twice()
+        if len(first) < FEWEST_READ_TWICE:
+            raise SonoselectError(
+                f"{len(first)} of {len(scans)} training scans have a `second_mask`, and an ICC "
+                f"needs {FEWEST_READ_TWICE} in every fold. Add more to the manifest, or set "
+                'between = "perturbations".'
+            )
+        return [first, second]
 
 
 def icc(ratings: Floats) -> Floats:
