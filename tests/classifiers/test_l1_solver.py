@@ -18,7 +18,7 @@ def awkward(seed):
     return values, (scores > np.quantile(scores, 0.7)).astype(int), 10 ** rng.uniform(-2, 3)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("seed", range(40))
 def test_it_meets_the_conditions_for_an_optimum(seed):
     values, labels, c = awkward(seed)

@@ -3,11 +3,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import skops.io
 from pydantic import ValidationError
+from scipy.special import logit
+from sklearn import model_selection
+from sklearn.gaussian_process import GaussianProcessClassifier, kernels
 from sklearn.svm import SVC
 
 from sonoselect import Context, Features, malignancy_auc
+from sonoselect.pipeline.states import pack, unpack
 from sonoselect_plugins.classifiers.sklearn_estimator import Sklearn
 
 ROWS = 90
@@ -53,11 +56,57 @@ def test_it_learns_and_saves_with_skops(options, classes):
     assert probabilities.sum(axis=1) == pytest.approx(1)
     assert malignancy_auc(probabilities, labels) > 0.85
 
-    saved = skops.io.dumps(model)
-    types = skops.io.get_untrusted_types(data=saved)
-    assert all(name.startswith(("sklearn.", "numpy.")) for name in types)
-    loaded = skops.io.loads(saved, trusted=types)
-    assert np.array_equal(classifier.predict_proba(loaded, scans), probabilities)
+    assert np.array_equal(classifier.predict_proba(unpack(pack(model)), scans), probabilities)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "parameters"),
+    [
+        *(("KNeighborsClassifier", {"metric": m}) for m in ("canberra", "braycurtis", "cosine")),
+        ("TunedThresholdClassifierCV", {"estimator": "LogisticRegression"}),
+        ("TunedThresholdClassifierCV", {"estimator": "GaussianNB", "scoring": "f1", "cv": 2}),
+        ("FixedThresholdClassifier", {"estimator": "GaussianNB"}),
+    ],
+    ids=str,
+)
+def test_other_metrics_and_tuned_thresholds_are_saved(estimator, parameters):
+    classifier = Sklearn(estimator=estimator, parameters=parameters, features=["x"])
+    scans = data(seed=1)[0]
+    model = classifier.fit(*data())
+    before, after = (classifier.predict_proba(each, scans) for each in (model, unpack(pack(model))))
+    assert np.array_equal(before, after)
+
+
+def test_a_plugins_own_search_is_saved_with_its_kernel_scorer_and_splitter():
+    scans, labels, context = data()
+    values = scans.features().values * [1e3, 1e-4]
+    kernel = kernels.Matern() + kernels.DotProduct() ** 2 * kernels.WhiteKernel()
+    search = model_selection.GridSearchCV(
+        GaussianProcessClassifier(optimizer=None),
+        {"kernel": [kernel, kernels.RationalQuadratic()]},
+        scoring="d2_brier_score",
+        cv=model_selection.StratifiedGroupKFold(2),
+    ).fit(values, labels, groups=context.groups)
+    assert np.array_equal(unpack(pack(search)).predict_proba(values), search.predict_proba(values))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "parameters"),
+    [
+        *((name, {}) for name in ("LogisticRegression", "LinearSVC", "RidgeClassifier")),
+        ("LinearDiscriminantAnalysis", {}),
+        ("SVC", {"kernel": "linear"}),
+        ("TunedThresholdClassifierCV", {"estimator": "LogisticRegression"}),
+    ],
+    ids=str,
+)
+def test_a_coefficient_is_the_log_odds_ratio_of_one_standard_deviation(estimator, parameters):
+    classifier = Sklearn(estimator=estimator, parameters=parameters, features=["x"])
+    scans, labels, context = data()
+    model, values = classifier.fit(scans, labels, context), scans.features().values
+    probes = values.mean(axis=0) + 0.1 * np.vstack([[0, 0], np.diag(values.std(axis=0))])
+    base, *moved = logit(classifier.predict_features(model, probes)[:, 1])
+    assert classifier.coefficients(model) == pytest.approx((moved - base) / 0.1, rel=1e-5)
 
 
 def test_the_seed_reaches_a_nested_classifier():

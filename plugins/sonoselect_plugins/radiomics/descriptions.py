@@ -38,14 +38,14 @@ DISTRIBUTION = {
     "mad": "the heterogeneity of the echoes (around the mean)",
     "rmad": "the heterogeneity of the echoes (without extremes)",
     "medad": "the heterogeneity of the echoes (around the median)",
-    "cov": "the heterogeneity of the echoes for their mean brightness",
-    "qcod": "the heterogeneity of the echoes for their typical brightness",
+    "cov": "the echoes' heterogeneity for their mean brightness",
+    "qcod": "the echoes' heterogeneity for their typical brightness",
 }
 INTENSITY = DISTRIBUTION | {
     "energy": "the total strength of the echoes",
     "rms": "the typical strength of the echoes",
 }
-HISTOGRAM = {tag: f"{words} on a coarse grey scale" for tag, words in DISTRIBUTION.items()} | {
+HISTOGRAM = {tag: f"{words} in grey levels" for tag, words in DISTRIBUTION.items()} | {
     "mode": "the most common grey level",
     "entropy": "the variety of grey levels",
     "uniformity": "the uniformity of the grey levels",
@@ -114,11 +114,9 @@ BY_PREFIX = {
     "stat": INTENSITY,
     "ih": HISTOGRAM,
     "cm": COOCCURRENCE,
-    "rlm": _by_size(sizes.RUN_TAGS, "streaks of even echo", "short", "long", "length"),
-    "szm": _by_size(sizes.ZONE_TAGS, "patches of even echo", "small", "large", "size"),
-    "dzm": _by_size(
-        sizes.DISTANCE_TAGS, "patches of even echo", "peripheral", "central", "centrality"
-    ),
+    "rlm": _by_size(sizes.RUN_TAGS, "even streaks", "short", "long", "length"),
+    "szm": _by_size(sizes.ZONE_TAGS, "even patches", "small", "large", "size"),
+    "dzm": _by_size(sizes.DISTANCE_TAGS, "even patches", "peripheral", "central", "centrality"),
     "ngt": TONES,
     "ngl": _by_size(sizes.DEPENDENCE_TAGS, "echoes", "isolated", "clustered", "clustering"),
 }
