@@ -10,7 +10,7 @@ QUANTILES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 
 def intensity(region: Region) -> dict[str, float]:
     values, counts = np.unique(region.values, return_counts=True)
-    energy = counts @ values**2
+    energy = float(counts @ values**2)
     return _distribution(values, counts) | {
         "energy": energy,
         "rms": np.sqrt(energy / len(region.values)),
@@ -22,7 +22,7 @@ def histogram(region: Region) -> dict[str, float]:
     levels, shares = np.arange(1.0, len(counts) + 1), counts / len(region.levels)
     features = _distribution(levels[counts > 0], counts[counts > 0])
     modes = levels[counts == counts.max()]
-    gradient = np.gradient(counts) if len(counts) > 1 else np.zeros(1)
+    gradient = np.asarray(np.gradient(counts) if len(counts) > 1 else [0.0])
     return features | {
         "mode": modes[np.abs(modes - features["mean"]).argmin()],
         "entropy": float(entropy(shares)),

@@ -38,7 +38,7 @@ class Region:
     def neighbours(self) -> Array:
         """8 x pixels: the levels of the neighbours along `steps`, then of the opposite ones."""
         offsets = np.array([*self.steps, *(-step for step in self.steps)])
-        return self.image.take(np.flatnonzero(self.mask) + offsets[:, None])
+        return np.asarray(self.image.take(np.flatnonzero(self.mask) + offsets[:, None]))
 
     @cached_property
     def zones(self) -> tuple[Ints, Ints]:
@@ -57,7 +57,8 @@ def fixed_bin_number(values: Floats, bins: int) -> Ints:
     low, high = values.min(), values.max()
     if low == high:
         return np.ones(len(values), np.intp)
-    return np.minimum((bins * (values - low) / (high - low)).astype(np.intp) + 1, bins)
+    levels: Ints = (bins * (values - low) / (high - low)).astype(np.intp) + 1
+    return np.minimum(levels, bins)
 
 
 def fixed_bin_size(values: Floats, width: float, start: float | None) -> Ints:
@@ -66,7 +67,7 @@ def fixed_bin_size(values: Floats, width: float, start: float | None) -> Ints:
     return np.asarray((above / width).astype(np.intp) + 1)
 
 
-def entropy(shares: Floats) -> Floats:
+def entropy(shares: Array) -> Floats:
     """In bits, along the last axis."""
     logarithms = np.log2(shares, out=np.zeros_like(shares), where=shares > 0)
     return np.asarray(-np.vecdot(shares, logarithms))

@@ -9,7 +9,7 @@ FLAT_COARSENESS = 1e6
 
 
 def ngtdm(region: Region) -> dict[str, float]:
-    neighbours = np.sum(region.neighbours > 0, axis=0, dtype=np.uint8)
+    neighbours = np.asarray(np.sum(region.neighbours > 0, axis=0, dtype=np.uint8))
     counted = neighbours > 0
     levels = region.levels[counted]
     local_means = region.neighbours.sum(axis=0, dtype=np.int16)[counted] / neighbours[counted]
