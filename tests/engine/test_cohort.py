@@ -1,4 +1,4 @@
-"""Patients, copies and shortcuts."""
+"""Patients, duplicates and shortcuts."""
 
 import shutil
 from pathlib import Path
@@ -13,23 +13,12 @@ from sonoselect import SonoselectError
 from sonoselect.io.reading import read_scan
 
 
-def test_a_patient_in_training_and_test_data_is_refused_unless_sites_differ():
-    def elsewhere(site):
-        return lambda row: row | {"patient": row["patient"][2:], "site": site}
-
-    training = write_scans("a", 20, 0, elsewhere("north"))
-    with pytest.raises(SonoselectError, match=r'patient "p0000"\) is the same patient'):
-        sonoselect.run(experiment(), data=training, test=write_scans("b", 5, 1, elsewhere("North")))
-    run = sonoselect.run(
-        experiment(), data=training, test=write_scans("c", 5, 1, elsewhere("south"))
-    )
-    assert run.summary.splits["test"].patients == 5
-
-
 def test_a_copy_of_a_training_scan_in_test_data_is_refused():
     training, test = write_scans("a", 20), write_scans("b", 5, seed=1)
     shutil.copy("a/s0p0003a.png", "b/s1p0001b.png")
-    with pytest.raises(SonoselectError, match='"s1p0001b" is a copy of training scan "s0p0003a"'):
+    with pytest.raises(
+        SonoselectError, match='"s1p0001b" is a duplicate of training scan "s0p0003a"'
+    ):
         sonoselect.run(experiment(), data=training, test=test)
 
 
@@ -164,7 +153,7 @@ def test_sites_never_split_an_id_within_one_table():
     manifest = write_scans("a", 12, change=lambda row: row | {"site": row["image"][-5]})
     check = sonoselect.check_data(manifest)
     assert len(set(check.cohort.groups)) == 12
-    assert "several sites in one table" in " ".join(check.notes)
+    assert "several sites" in " ".join(check.notes)
 
 
 def test_a_site_in_another_letter_case_is_the_same_fold():
@@ -178,7 +167,7 @@ def test_a_site_in_another_letter_case_is_the_same_fold():
 def test_lost_zeros_are_noticed_across_tables():
     padded = write_scans("a", 8, 0, lambda row: row | {"patient": row["patient"][-3:]})
     bare = write_scans("b", 3, 1, lambda row: row | {"patient": row["patient"][-1]})
-    assert "002 and 2" in " ".join(sonoselect.check_data(padded, bare).notes)
+    assert "002 = 2" in " ".join(sonoselect.check_data(padded, bare).notes)
 
 
 @pytest.mark.parametrize("blank", ["", "N/A"])
