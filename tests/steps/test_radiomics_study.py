@@ -73,3 +73,23 @@ def test_a_manifest_gives_second_masks_which_a_saved_model_does_not_need():
     assert len(model.fitted("a").steps[0]["kept"]) == 15
     answer = model.predict([scan.image], [scan.masks[0]], pixel_size_mm=scan.pixel_size_mm)
     assert answer.probabilities.shape == (1, 2)
+
+
+def test_an_external_scanner_stops_the_run_unless_the_experiment_says_what_to_do():
+    def study(unknown):
+        steps = [{"use": "combat", "unknown": unknown}]
+        classifier = {"use": "l1-logistic", "features": ["first-order"], "feature_steps": steps}
+        return experiment(
+            20, test=[{"path": str(new)}], classifiers={"a": classifier}, selectors={}
+        )
+
+    def elsewhere(row):
+        return row | {"patient": f"new {row['patient']}", "scanner": "C"}
+
+    new = write_scans("new", 20, seed=1, change=elsewhere)
+    with pytest.raises(sonoselect.SonoselectError, match='no training scan has the scanner "c"'):
+        sonoselect.run(study("refuse"), settings=SMALL, jobs=1)
+    sonoselect.run(study("adapt"), settings=SMALL, out="adapted", jobs=1)
+    assert len(read_rows("adapted/predictions.csv", method="a", split="test")) == len(
+        read_rows(new)
+    )
