@@ -52,6 +52,7 @@ def start_record(study: Study, setup: Setup) -> Record:
             cohort.store.ids[row],
             _fold_cells(study, cohort.samples[row]),
             cohort.store.samples[row].columns,
+            cohort.store.samples[row].second_masks,
         )
         for row in (*cohort.used, *cohort.for_segmenters)
     ]
