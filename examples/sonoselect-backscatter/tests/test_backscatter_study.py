@@ -73,7 +73,7 @@ def test_the_deep_selector_prefers_the_most_competent_of_three(simulated, tmp_pa
 
     with (run.folder / "predictions.csv").open(newline="") as file:
         rows = {(row["method"], row["sample"]): row for row in csv.DictReader(file)}
-    assert {method for method, _ in rows} == CLASSIFIERS | {"deep", "oracle"}
+    assert {method for method, _ in rows} == CLASSIFIERS | {"deep", "oracle", "radiologists"}
     selected = [row for (method, _), row in rows.items() if method == "deep"]
     assert len(selected) == 48
     assert set(run.record.folds[0].answers["deep"].candidates) == CLASSIFIERS
