@@ -17,9 +17,10 @@ def thumbnail(
     heatmap: Heatmap | None = None,
     side: int = 240,
     contour: Ints | None = None,
+    mask_colour: tuple[int, int, int] = READER,
 ) -> str:
-    """A JPEG data address. The mask's contour is green, the regions that the map proposes are
-    cyan, and a predicted `contour`, as the x and y of its corners, is magenta."""
+    """A JPEG data address. The mask's contour is green by default, the regions that the map
+    proposes are cyan, and a predicted `contour`, as the x and y of its corners, is magenta."""
     import cv2
 
     scale = side / max(image.shape)
@@ -31,7 +32,7 @@ def thumbnail(
         contours, _ = cv2.findContours(
             region.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE
         )
-        cv2.drawContours(picture, contours, -1, colour)
+        cv2.drawContours(picture, contours, -1, colour, thickness=max(side // 280, 1))
 
     if heatmap is not None:
         heat = heatmap.over(picture.shape[:2], scale)
@@ -40,7 +41,8 @@ def thumbnail(
         picture = (picture * (1 - cover) + tint * cover).astype(np.uint8)
         trace(heatmap.regions(picture.shape[:2], scale), PROPOSED)
     if mask is not None:
-        trace(cv2.resize(mask * np.uint8(255), size, interpolation=cv2.INTER_AREA) > 127, READER)
+        cover = cv2.resize(mask * np.uint8(255), size, interpolation=cv2.INTER_AREA)
+        trace(cover > 127, mask_colour)
     if contour is not None:
         corners = np.rint((contour + 0.5) * scale - 0.5).astype(np.int32)
         cv2.polylines(picture, [corners], isClosed=True, color=PREDICTED, lineType=cv2.LINE_AA)

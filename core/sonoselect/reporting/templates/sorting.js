@@ -1,5 +1,5 @@
 // A click on a heading sorts a table by that column: figures from the highest, words from A.
-// Blank cells stay last.
+// Blank cells stay last. A cell's `data-sort` stands in for its text.
 for (const heading of document.querySelectorAll("table.sortable thead th")) {
   const button = document.createElement("button");
   button.append(...heading.childNodes);
@@ -10,7 +10,8 @@ for (const heading of document.querySelectorAll("table.sortable thead th")) {
     const isWords = heading.classList.contains("words");
     const before = heading.getAttribute("aria-sort");
     const ascending = before ? before === "descending" : isWords;
-    const text = (row) => row.cells[heading.cellIndex].textContent.trim();
+    const cell = (row) => row.cells[heading.cellIndex];
+    const text = (row) => cell(row).dataset.sort ?? cell(row).textContent.trim();
     const compare = isWords
       ? (a, b) => a.localeCompare(b, undefined, { numeric: true })
       : (a, b) => parseFloat(a) - parseFloat(b);
