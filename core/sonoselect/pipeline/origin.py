@@ -12,13 +12,12 @@ class TrainingSource(Stored):
 
 
 class Performance(Stored):
-    """The results of the model's own method on one split of a run.
+    """The results of the model's own method on the `scans` of one split that it answered.
 
     Each metric is its value and the ends of its 95% confidence interval.
     """
 
     scans: int
-    patients: int
     metrics: dict[str, tuple[float, float, float]]
 
 

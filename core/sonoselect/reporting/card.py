@@ -31,12 +31,9 @@ def origin_of(record: Record, method: str, run: Record | None, results: Summary 
         is_same_threshold = run.evaluation.sensitivity == record.evaluation.sensitivity
         keys = METRICS + HIGH_SENSITIVITY_METRICS if is_same_threshold else METRICS
         for name, split in results.splits.items():
-            metrics = split.methods[method].metrics if method in split.methods else {}
-            kept = {k: (m.value, m.low, m.high) for k, m in metrics.items() if k in keys}
-            if kept:
-                performance[name] = Performance(
-                    scans=split.scans, patients=split.patients, metrics=kept
-                )
+            if (found := split.methods.get(method)) and found.metrics:
+                kept = {k: (m.value, m.low, m.high) for k, m in found.metrics.items() if k in keys}
+                performance[name] = Performance(scans=found.scans, metrics=kept)
     return Origin(
         date=record.date,
         sources=_sources(record),
