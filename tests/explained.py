@@ -67,13 +67,15 @@ class Corner(sonoselect.Segmenter):
 
     name = "corner"
 
+    found: bool = True
+
     def fit(self, scans, context):
         return None
 
     def segment(self, model, scans):
         distances = np.hypot(*(np.indices(scans[0].image.shape) - 22))
         radii = (12 + scan.image.sum() % 7 for scan in scans)
-        return [Segmentation(distances < radius, confidence=0.42) for radius in radii]
+        return [Segmentation(distances < radius, 0.42, self.found) for radius in radii]
 
 
 class Renaming(sonoselect.Step):

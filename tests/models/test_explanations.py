@@ -221,6 +221,19 @@ def test_only_a_believed_classifiers_map_is_shown():
     assert np.ptp(picture[:100, :100], axis=2).max() < 10
 
 
+def test_a_segmenters_guess_from_a_box_is_called_that():
+    classifiers = {"echo": ECHO | {"masks": "available"}}
+    model = train(
+        "m", segmenters={"corner": {"found": False}}, classifiers=classifiers, selectors={}
+    )
+    Image.fromarray(IMAGES[0]).save("scan.png")
+    Image.fromarray(np.pad(np.ones((60, 60), bool), 50)).save("box.png")
+    sonoselect.predict(model, "scan.png", masks="box.png", explain="why", jobs=1)
+    assert "from the reader's box" in words("why/scan.html")
+    assert "The segmenter found no lesion" in words("why/scan.html")
+    assert "no lesion found" in words("why/index.html")
+
+
 def test_a_linear_models_contributions_are_its_terms(trained):
     model, _ = trained
     member = model.fitted("shape")

@@ -41,8 +41,8 @@ def thumbnail(
         picture = (picture * (1 - cover) + tint * cover).astype(np.uint8)
         trace(heatmap.regions(picture.shape[:2], scale), PROPOSED)
     if mask is not None:
-        cover = cv2.resize(mask * np.uint8(255), size, interpolation=cv2.INTER_AREA)
-        trace(cover > 127, mask_colour)
+        scaled = cv2.resize(mask * np.uint8(255), size, interpolation=cv2.INTER_AREA)
+        trace(scaled > 127, mask_colour)
     if contour is not None:
         corners = np.rint((contour + 0.5) * scale - 0.5).astype(np.int32)
         cv2.polylines(picture, [corners], isClosed=True, color=PREDICTED, lineType=cv2.LINE_AA)

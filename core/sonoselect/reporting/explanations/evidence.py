@@ -108,7 +108,7 @@ def _heatmaps(
     for index, answer in answers.items():
         for each in answer.believed:
             scans_of.setdefault(each.name, []).append(index)
-    heatmaps = {}
+    heatmaps: dict[tuple[str, int], Heatmap] = {}
     for name, indices in scans_of.items():
         method = predictions.model.fitted(name)
         classifier = method.variant.component
