@@ -31,3 +31,13 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *DOCS.glob("*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_example_notebook_runs():
+    cells = runpy.run_path(str(ROOT / "examples" / "notebook.py"))
+    assert cells["run"].summary.metric("stacking").low > 0.7
+    features, table = cells["features"].set_index("sample"), cells["table"]
+    expected = table.set_axis(table.index.astype(str)).loc[features.index]
+    assert features["shape_area"].tolist() == [mask.sum() for mask in expected["mask"]]
+    assert features["columns_age_y"].equals(expected["Age (y)"])
+    assert (cells["run"].folder / "roc.pdf").read_bytes().startswith(b"%PDF")

@@ -10,7 +10,7 @@ import tomli_w
 from sonoselect.base.errors import SonoselectError
 from sonoselect.base.samples import Scan
 from sonoselect.config.study import PathLike, Study
-from sonoselect.evaluation.folder import RECORD, RunFolder, is_run_folder
+from sonoselect.evaluation.folder import EXPERIMENT, RECORD, RunFolder, is_run_folder
 from sonoselect.evaluation.preparation import Setup
 from sonoselect.evaluation.record import Record
 from sonoselect.io.files import write_whole
@@ -21,7 +21,6 @@ from sonoselect.reporting.tracking.tracker import Tracker
 from sonoselect.reporting.writing import RESULTS, write_results
 
 RUNS = Path("runs")
-EXPERIMENT = "experiment.toml"
 FILES = (*RESULTS, RECORD, EXPERIMENT, "figures/*.svg")
 Work = Callable[[Record, RunFolder], Record]
 
@@ -41,7 +40,7 @@ def finish_run(
     folder = RunFolder(path, record.fingerprint)
     with _tracked(study):
         if earlier := folder.finished(guard.overwrite):
-            _restore_files(study, setup, finished := Run(path, earlier))
+            _restore_files(study, setup, finished := Run(path, earlier, _setup=setup))
         else:
             replaced = (file for pattern in FILES for file in path.glob(pattern))
             guard.reading(setup.cohort.samples).protect(replaced, in_folders=False)
@@ -70,7 +69,7 @@ def _work(study: Study, setup: Setup, record: Record, folder: RunFolder, work: W
 
     try:
         hook.sonoselect_run_started(record=record)
-        finished = Run(folder.path, work(record, folder))
+        finished = Run(folder.path, work(record, folder), _setup=setup)
         (folder.path / RECORD).unlink(missing_ok=True)
         _write_files(study, setup, finished, folder.path)
         # Last, since a folder with a record counts as finished.

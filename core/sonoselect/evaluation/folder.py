@@ -17,7 +17,7 @@ from sonoselect.evaluation.splits import Split
 from sonoselect.io.documents import Document
 from sonoselect.io.files import require_format, write_whole
 
-RECORD, UNFINISHED = "record.json", ".unfinished"
+RECORD, EXPERIMENT, UNFINISHED = "record.json", "experiment.toml", ".unfinished"
 
 
 def read_record(folder: Path) -> Record:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sonoselect.base.arrays import Array, Mask
+from sonoselect.base.arrays import Array, Floats, Mask
 from sonoselect.base.errors import SonoselectError, blame
 from sonoselect.base.extractor import Extractor
 from sonoselect.base.method import Classifier, Method, Selector
@@ -153,18 +153,28 @@ class Pipeline:
             wanted = [each for each in variant.extractors() if networks or not each.uses_all_cores]
             if self.requires_mask(variant) and not any(each.needs_mask() for each in wanted):
                 wanted.append(_Contour())
-            readable = self.readable(variant, batch)
             for extractor in [*wanted, *also] or [_Image()]:
-                rows = readable
-                if extractor.needs_mask() and variant.masks == "available":
-                    rows = readable & batch.has_contour()
-                if not extractor.needs_mask() or view.reader.masks != "unread":
+                if (rows := self._measurable(variant, extractor, batch)).any():
                     passes.setdefault((view, rows.tobytes()), []).append(extractor)
         for (view, wanted_rows), extractors in passes.items():
             extractors = [each for each in extractors if type(each) is not _Image] or extractors
             errors = view.attempt(extractors, batch.rows[np.frombuffer(wanted_rows, bool)])
             failures = errors | failures
         return failures
+
+    def features(self, batch: Batch) -> dict[str, Floats]:
+        """The named columns that do not depend on the fold; NaN for a scan that lacks one."""
+        columns = {}
+        for variant in self.plan.variants:
+            scans = batch.scans(variant, batch.view(variant, self.mask_use(variant)))
+            for name, extractor in variant.named.items():
+                rows = self._measurable(variant, extractor, batch)
+                if rows.any() and scans.take(rows).tensor(name).ndim == 2:
+                    found = scans.take(rows).features(name)
+                    values = np.full((len(found.names), len(rows)), np.nan)
+                    values[:, rows] = found.values.T
+                    columns |= dict(zip(found.names, values, strict=True))
+        return columns
 
     def only(self, variants: Iterable[str]) -> "Pipeline":
         """These variants, and all that they depend on."""
@@ -176,6 +186,14 @@ class Pipeline:
             segmenters={name: each for name, each in self.segmenters.items() if name in kept},
             methods={name: each for name, each in self.methods.items() if name in kept},
         )
+
+    def _measurable(self, variant: Variant, extractor: Extractor, batch: Batch) -> Mask:
+        """The scans on which this extractor can run without a segmenter."""
+        if extractor.needs_mask() and self.mask_use(variant) == "unread":
+            return np.zeros(len(batch.rows), bool)
+        if extractor.needs_mask() and variant.masks == "available":
+            return self.readable(variant, batch) & batch.has_contour()
+        return self.readable(variant, batch)
 
     def _fit(
         self, variant: Variant, scans: Scans, training: TrainingSet, fits: Mapping[str, CrossFit]

@@ -1,17 +1,20 @@
 """A finished run, as Python callers and hooks get it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sonoselect.base.errors import SonoselectError, suggest
-from sonoselect.evaluation.folder import read_record
+from sonoselect.config.study import load_study
+from sonoselect.evaluation.folder import EXPERIMENT, read_record
 from sonoselect.evaluation.pooling import pools
+from sonoselect.evaluation.preparation import Setup, prepare
 from sonoselect.evaluation.record import Record
 from sonoselect.evaluation.scoring import summarise
 from sonoselect.evaluation.summary import Summary
+from sonoselect.pipeline.batches import Batch
 from sonoselect.reporting.charts import Chart
 from sonoselect.reporting.exports import Rows, metric_rows, prediction_rows
 from sonoselect.reporting.figures import draw_figures
@@ -28,6 +31,7 @@ class Run:
 
     folder: Path
     record: Record
+    _setup: Setup | None = field(default=None, kw_only=True)
 
     @cached_property
     def summary(self) -> Summary:
@@ -40,6 +44,21 @@ class Run:
     def metrics(self) -> "DataFrame":
         """The rows of `table.csv`."""
         return _frame(metric_rows(self.summary))
+
+    def features(self) -> "DataFrame":
+        """A row for each sample, with the named features that its methods read.
+
+        Those of automatic masks differ from fold to fold, and are left out. A run that was opened
+        from its folder reads its data again.
+        """
+        import pandas
+
+        setup = self._setup or prepare(load_study(self.folder / EXPERIMENT))
+        samples = [setup.cohort.samples[row] for row in setup.cohort.used]
+        names = {"sample": [s.name for s in samples], "label": [s.label for s in samples]}
+        return pandas.DataFrame(
+            names | setup.pipeline.features(Batch(setup.cohort.store, setup.cohort.used))
+        )
 
     def figures(self, split: str | None = None) -> dict[str, Chart]:
         """The report's figures by name, for "cv" or "test"; by default the first that it has."""
