@@ -1,5 +1,6 @@
 """The experiment file."""
 
+import difflib
 import re
 import unicodedata
 from pathlib import Path
@@ -123,6 +124,14 @@ class Protocol(Options):
     """A column of dates or numbers, which splits the data into earlier and later scans."""
     test_from: Limit | None = None
     """The first date, year or number of the later scans. They become the external test set."""
+
+    @field_validator("folds")
+    @classmethod
+    def _not_misspelt(cls, folds: int | str) -> int | str:
+        """Any other word is a column, which only the data can confirm."""
+        if folds != "official" and difflib.get_close_matches(str(folds), ["official"], 1, 0.85):
+            raise ValueError(f'"{folds}" is no kind of folds. Did you mean "official"?')
+        return folds
 
     @model_validator(mode="after")
     def _whole(self) -> Self:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from sonoselect.base.errors import SonoselectError
 from sonoselect.base.samples import BIRADS, LABELS, Label
@@ -127,6 +128,7 @@ def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
+@lru_cache(maxsize=1 << 12)  # Most columns repeat a few words.
 def plain(text: str) -> str:
     """A cell as it is compared: in lower case with single spaces, and 1.0 as 1."""
     word = " ".join(unicodedata.normalize("NFKC", text).casefold().split())

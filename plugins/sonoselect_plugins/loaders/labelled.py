@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, Self
 
 from pydantic import ConfigDict, Field, field_validator
@@ -184,6 +185,7 @@ def need_column(table: Table, ours: str, header: str) -> str:
     return column_key(header)
 
 
+@lru_cache(maxsize=1 << 12)
 def _uniform(text: str) -> str:
     """One spelling of a blank and of a number, whatever program saved the table."""
     if is_blank(text) and text.casefold() != "none":  # "None" is a finding, as in calcifications.
