@@ -15,7 +15,7 @@ from sonoselect.base.extractor import Extractor
 from sonoselect.base.loader import Loader
 from sonoselect.base.method import Classifier, Fittable, Selector
 from sonoselect.base.preprocessor import Preprocessor
-from sonoselect.base.samples import Sample
+from sonoselect.base.samples import LABELS, Sample
 from sonoselect.base.scans import Scans
 from sonoselect.base.scores import malignancy_auc
 from sonoselect.base.segmenter import Segmenter
@@ -25,6 +25,7 @@ from sonoselect.commands.checks.contracts import Check, Subject, consistency, re
 from sonoselect.config.datasets import Dataset
 from sonoselect.evaluation.dice import dice
 from sonoselect.io.digests import sample_digest
+from sonoselect.io.values import parse_label
 from sonoselect.pipeline.measuring import make_scans
 from sonoselect.pipeline.outputs import as_offered, classify, select
 from sonoselect.pipeline.segmentation import segment
@@ -38,6 +39,10 @@ def loader_checks(loader: Loader, path: Path | None) -> Iterator[Check]:
     def loaded() -> list[Sample]:
         samples, _ = load_samples([Dataset(loader, path, loader.name)], findings := Findings())
         findings.stop_on_problems()
+        for label in {sample.label for sample in samples if sample.label} - set(LABELS):
+            meant = parse_label(label, {"*": label})
+            fault = f'it gives the label "{label}" for "{meant}". Use sonoselect.parse_label.'
+            require(meant == label, fault)
         return samples
 
     def modest() -> None:
