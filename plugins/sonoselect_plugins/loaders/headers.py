@@ -10,7 +10,7 @@ from sonoselect_plugins.loaders.labelled import need_column
 
 Column = Literal[
     "image", "mask", "label", "patient", "lesion", "birads",
-    "pixel_size_mm", "scanner", "site", "fold", "frame", "marks",
+    "pixel_size_mm", "scanner", "site", "fold", "frame", "marks", "second_mask",
 ]  # fmt: skip
 
 _FILE = "(s|file|files|filename|name|path|paths|filepath)?"
@@ -29,6 +29,7 @@ SPELLINGS: dict[Column, str] = {
     "fold": f"(k|cv)?fold{_ID}?",
     "frame": f"frame{_ID}?",
     "marks": f"marks{_FILE}",
+    "second_mask": f"second(reader)?mask{_FILE}",
 }
 # These might be ours, but reading them as such would be a guess.
 DOUBTFUL: dict[Column, str] = {

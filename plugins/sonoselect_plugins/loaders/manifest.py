@@ -133,7 +133,7 @@ class _RowReader:
         if not cell("image"):
             raise MissingFile("it names no image. Fill that in, or delete the row.")
         cell("label")
-        image, mask = array("image"), array("mask")
+        image, mask, second = array("image"), array("mask"), array("second_mask")
         source = self.files.need(cell("image"), "image") if image is None else image
         birads = parse_birads(cell("birads"))
         masks = self._masks(cell("mask"), source) if mask is None else (mask,)
@@ -150,6 +150,7 @@ class _RowReader:
             fold=plain_id(cell("fold")),
             frame=_frame(cell("frame")),
             marks=self.files.need(cell("marks"), "mask of marks") if cell("marks") else None,
+            second_masks=self._masks(cell("second_mask"), source) if second is None else (second,),
             columns={self.keys["birads"]: birads or ""} if "birads" in self.keys else {},
             origin=row.place,
         )
