@@ -1,16 +1,17 @@
-"""Measure how well copies, burnt-in marks and the scan area are found on the public sets.
+"""Measure how well duplicates, burnt-in marks and the scan area are found on the public sets.
 
     python benchmarks/data_traps.py DATA_FOLDER [--generated 20000]
 
-The folder holds `BUSBRA/`, `BrEaST/`, `Dataset_BUSI_with_GT/` and `busi_comment_list.csv`
-(Pawłowska, Karwat and Żołek, doi 10.1016/j.dib.2023.109247). Times are CPU time on one thread.
+The folder holds `BUSBRA/`, `BrEaST/`, `BUS-UCLM/`, `Dataset_BUSI_with_GT/` and
+`busi_comment_list.csv` (Pawłowska, Karwat and Żołek, doi 10.1016/j.dib.2023.109247). Times are CPU
+time on one thread.
 """
 
 import argparse
 import csv
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -22,7 +23,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from threadpoolctl import threadpool_limits
 
-from sonoselect.cohort.duplicates import SIGNATURE_BYTES, find_copies, signature
+from sonoselect.cohort.duplicates import SIGNATURE_BYTES, find_duplicates, signature
+from sonoselect_plugins.loaders.synthetic import simulate
+from sonoselect_plugins.preprocessors.mark_kinds import KINDS, sort_marks
 from sonoselect_plugins.preprocessors.marks import find_marks
 from sonoselect_plugins.preprocessors.screen import scan_area
 
@@ -37,10 +40,9 @@ SETS = {
 }
 BASELINE_SIDE = 64
 BASELINE_THRESHOLDS = (0.3, 0.4, 0.5, 0.7)
-# Many BUSI scans keep part of the scanner's logo in these rows, which the list leaves out.
-LOGO_ROWS = 40
-KINDS = ("measurement", "text", "text, below the logo", "doppler")
-COPY_EVERY = 20
+LISTED_AS = {"calipers": "measurement", "text": "text", "colour": "doppler"}
+SYNTHETIC_SCANS = 400
+DUPLICATE_EVERY = 20
 
 
 class Row(NamedTuple):
@@ -89,14 +91,14 @@ def high_passed(grey: Array) -> Array:
 
 
 def groupings(name: str, paths: list[Path]) -> dict[str, Pairs]:
-    """The pairs that share a group, by `find_copies` and by the baseline at each threshold."""
+    """The pairs that share a group, by `find_duplicates` and by the baseline at each threshold."""
     names, scans = [path.stem for path in paths], [read(path) for path in paths]
     signatures, seconds = zip(*(timed(signature, scan) for scan in scans), strict=True)
-    copies, search = timed(find_copies, np.stack(signatures))
+    duplicates, search = timed(find_duplicates, np.stack(signatures))
     print(
         f"{name}: {len(paths)} scans, {1e3 * np.mean(seconds):.1f} ms each, search {search:.1f} s"
     )
-    found = {"find_copies": closure(names, (copy[:2] for copy in copies))}
+    found = {"find_duplicates": closure(names, (pair[:2] for pair in duplicates))}
     thumbnails = np.stack([high_passed(scan) for scan in scans])
     correlations = np.triu(thumbnails @ thumbnails.T, 1)
     for limit in BASELINE_THRESHOLDS:
@@ -104,7 +106,7 @@ def groupings(name: str, paths: list[Path]) -> dict[str, Pairs]:
     return found
 
 
-def report_copies(sets: dict[str, list[Path]], rows: list[Row]) -> None:
+def report_duplicates(sets: dict[str, list[Path]], rows: list[Row]) -> None:
     listed = {frozenset(pair) for row in rows for pair in combinations(row.names, 2)}
     for method, found in groupings("BUSI", sets["BUSI"]).items():
         print(f"  {method:18} {scores(found, listed)}")
@@ -112,32 +114,50 @@ def report_copies(sets: dict[str, list[Path]], rows: list[Row]) -> None:
         for method, found in groupings(name, sets[name]).items():
             patients = {tuple(sorted({scan.split("-")[0] for scan in pair})) for pair in found}
             merged = sorted(pair for pair in patients if len(pair) > 1)
-            shown = merged if method == "find_copies" else ""
+            shown = merged if method == "find_duplicates" else ""
             print(f"  {method:18} pairs of patients merged: {len(merged)} {shown}")
 
 
-def report_marks(name: str, paths: list[Path]) -> dict[str, set[str]]:
+def kinds_of(picture: Array) -> list[str]:
+    return [kind for kind, found in sort_marks(picture, find_marks(picture)).items() if found.any()]
+
+
+def in_colour(paths: Iterable[Path]) -> Iterator[tuple[str, Array]]:
+    for path in paths:
+        yield path.stem, cv2.cvtColor(read(path, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+
+
+def report_marks(name: str, scans: Iterable[tuple[str, Array]]) -> dict[str, set[str]]:
     """Print how many scans have each kind of mark, and return their names."""
     marked: dict[str, set[str]] = {kind: set() for kind in KINDS}
-    total = 0.0
-    for path in paths:
-        marks, seconds = timed(find_marks, read(path, cv2.IMREAD_COLOR)[..., ::-1].copy())
-        total += seconds
-        found = marks.calipers, marks.text, marks.text[LOGO_ROWS:], marks.colour
-        for kind, pixels in zip(KINDS, found, strict=True):
-            if pixels.any():
-                marked[kind].add(path.stem)
+    times = []
+    for scan, picture in scans:
+        kinds, seconds = timed(kinds_of, picture)
+        times.append(seconds)
+        for kind in kinds:
+            marked[kind].add(scan)
     counts = "; ".join(f"{kind} {len(names)}" for kind, names in marked.items())
-    print(f"{name}: {len(paths)} scans, {1e3 * total / len(paths):.1f} ms each; {counts}")
+    print(f"{name}: {len(times)} scans, {1e3 * np.mean(times):.1f} ms each; {counts}")
     return marked
 
 
 def report_listed_marks(marked: dict[str, set[str]], rows: list[Row]) -> None:
-    # The list annotates a group of copies as a whole, so a row counts if any of its scans does.
-    for kind, names in marked.items():
-        found = {k for k, row in enumerate(rows) if names.intersection(row.names)}
-        listed = {k for k, row in enumerate(rows) if kind.split(",")[0] in row.annotation}
-        print(f"  {kind:21} {scores(found, listed)}")
+    # The list annotates a set of duplicates as a whole, so a row counts if any of its scans does.
+    for kind, word in LISTED_AS.items():
+        found = {k for k, row in enumerate(rows) if marked[kind].intersection(row.names)}
+        listed = {k for k, row in enumerate(rows) if word in row.annotation}
+        print(f"  {kind:18} {scores(found, listed)}")
+
+
+def report_flagged_marks(folder: Path) -> None:
+    """BUS-UCLM's table flags Doppler, and marks of any kind, a Doppler box included."""
+    marked = report_marks("BUS-UCLM", in_colour(sorted(folder.glob("images/*.png"))))
+    with (folder / "INFO.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file, delimiter=";"))
+    any_kind = set[str]().union(*(marked[kind] for kind in LISTED_AS))
+    for flag, found in ("Marks", any_kind), ("Doppler", marked["colour"]):
+        listed = {Path(row["Image"]).stem for row in rows if row[flag] == "Yes"}
+        print(f"  {flag:18} {scores(found, listed)}")
 
 
 def lesion(path: Path, shape: tuple[int, ...]) -> Array:
@@ -170,10 +190,10 @@ def report_areas(name: str, paths: list[Path], margin: int = 100) -> None:
 
 
 def report_generated(count: int) -> None:
-    """Time the search among speckled scans, of which every twentieth is a recropped copy."""
+    """Time the search among speckled scans, of which every twentieth is a recropped duplicate."""
     rng = np.random.default_rng(0)
     signatures = np.empty((count, SIGNATURE_BYTES), np.uint8)
-    planted = {(k - 1, k) for k in range(1, count, COPY_EVERY)}
+    planted = {(k - 1, k) for k in range(1, count, DUPLICATE_EVERY)}
     scan = np.empty(0, np.uint8)
     for k in range(count):
         if (k - 1, k) in planted:
@@ -183,8 +203,10 @@ def report_generated(count: int) -> None:
             echoes = 300 * cv2.GaussianBlur(noise, (0, 0), 5, sigmaY=2)
             scan = np.clip(110 + echoes + 60 * cv2.blur(noise, (3, 2)), 0, 255).astype(np.uint8)
         signatures[k] = signature(scan)
-    copies, seconds = timed(find_copies, signatures)
-    print(f"{count} generated scans: {seconds:.0f} s, {scores({c[:2] for c in copies}, planted)}")
+    duplicates, seconds = timed(find_duplicates, signatures)
+    print(
+        f"{count} generated scans: {seconds:.0f} s, {scores({c[:2] for c in duplicates}, planted)}"
+    )
 
 
 def main() -> None:
@@ -197,14 +219,19 @@ def main() -> None:
         if not paths:
             parser.error(f"no {name} scans match {arguments.folder / SETS[name]}")
     rows = read_list(arguments.folder)
-    print("Copies")
-    report_copies(sets, rows)
+    print("Duplicates")
+    report_duplicates(sets, rows)
     report_generated(arguments.generated)
     print("\nMarks")
     for name, paths in sets.items():
-        marked = report_marks(name, paths)
+        marked = report_marks(name, in_colour(paths))
         if name == "BUSI":
             report_listed_marks(marked, rows)
+    report_flagged_marks(arguments.folder / "BUS-UCLM")
+    rng = np.random.default_rng(0)
+    report_marks(
+        "Synthetic", ((str(k), simulate(k % 2 > 0, rng)[0]) for k in range(SYNTHETIC_SCANS))
+    )
     print("\nScan area")
     for name, paths in sets.items():
         report_areas(name, paths)

@@ -9,7 +9,7 @@ import pytest
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from sonoselect.cohort.duplicates import SIGNATURE_BYTES, find_copies, signature
+from sonoselect.cohort.duplicates import SIGNATURE_BYTES, find_duplicates, signature
 
 
 def field(rng, shape, sigma):
@@ -48,8 +48,8 @@ def on_screen(scan):
     return screen
 
 
-def copies(scans):
-    return [(i, j) for i, j, _ in find_copies(np.stack([signature(scan) for scan in scans]))]
+def duplicates(scans):
+    return [(i, j) for i, j, _ in find_duplicates(np.stack([signature(scan) for scan in scans]))]
 
 
 EDITS = {
@@ -65,14 +65,14 @@ EDITS = {
 
 
 @pytest.mark.parametrize("edit", EDITS)
-def test_an_edited_copy_is_found_among_other_scans(edit):
+def test_an_edited_duplicate_is_found_among_other_scans(edit):
     scans = [tissue(seed) for seed in range(6)]
-    assert copies([*scans, EDITS[edit](scans[2])]) == [(2, 6)]
+    assert duplicates([*scans, EDITS[edit](scans[2])]) == [(2, 6)]
 
 
-def test_exact_copies_score_one_and_each_pairs_with_a_near_copy():
+def test_exact_duplicates_score_one_and_each_pairs_with_a_near_duplicate():
     scan = tissue(0)
-    found = find_copies(np.stack([signature(s) for s in (scan, scan[20:, 20:], scan)]))
+    found = find_duplicates(np.stack([signature(s) for s in (scan, scan[20:, 20:], scan)]))
     assert [pair[:2] for pair in found] == [(0, 1), (0, 2), (1, 2)]
     assert found[0][2] == found[2][2] < found[1][2] == 1
 
@@ -80,19 +80,19 @@ def test_exact_copies_score_one_and_each_pairs_with_a_near_copy():
 def test_row_order_does_not_matter():
     scans = [tissue(seed)[shift:, shift:] for seed in range(2) for shift in range(0, 60, 5)]
     order = np.random.default_rng(0).permutation(len(scans))
-    shuffled = {tuple(sorted(order[list(pair)])) for pair in copies([scans[k] for k in order])}
-    assert shuffled == set(copies(scans))
+    shuffled = {tuple(sorted(order[list(pair)])) for pair in duplicates([scans[k] for k in order])}
+    assert shuffled == set(duplicates(scans))
     assert len(shuffled) >= len(scans) - 2
 
 
-def test_a_shared_screen_is_not_a_copy_but_a_shared_scan_is():
+def test_a_shared_screen_is_not_a_duplicate_but_a_shared_scan_is():
     screens = [on_screen(annotated(tissue(seed))) for seed in range(12)]
-    assert copies([*screens, on_screen(tissue(3))]) == [(3, 12)]
+    assert duplicates([*screens, on_screen(tissue(3))]) == [(3, 12)]
 
 
 @pytest.mark.parametrize("kind", [(64, 1, 0.25), (96, 2, 0.1), (256, 1, 0.1), (400, 0.5, 0.25)])
-def test_the_same_anatomy_under_other_speckle_is_not_a_copy(kind):
-    assert copies([phantom(seed, *kind) for seed in range(15)]) == []
+def test_the_same_anatomy_under_other_speckle_is_not_a_duplicate(kind):
+    assert duplicates([phantom(seed, *kind) for seed in range(15)]) == []
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (8, 8), (2, 500), (200, 200)])
@@ -101,12 +101,12 @@ def test_noise_and_blank_pictures_match_nothing(shape):
     noise = [rng.integers(0, 256, shape, dtype=np.uint8) for _ in range(20)]
     blank = [np.full(shape, shade, np.uint8) for shade in (0, 0, 128, 128, 255)]
     assert signature(noise[0]).shape == (SIGNATURE_BYTES,)
-    assert copies(noise + blank) == []
+    assert duplicates(noise + blank) == []
 
 
 def test_no_scans_and_one_scan():
-    assert find_copies(np.empty((0, SIGNATURE_BYTES), np.uint8)) == []
-    assert copies([tissue(0)]) == []
+    assert find_duplicates(np.empty((0, SIGNATURE_BYTES), np.uint8)) == []
+    assert duplicates([tissue(0)]) == []
 
 
 @pytest.mark.skipif(
@@ -117,7 +117,7 @@ def test_the_listed_duplicates_of_busi_are_found():
     with (folder / "busi_comment_list.csv").open(encoding="utf-8-sig") as file:
         rows = [row["Filename"][1:-1].split("&") for row in csv.DictReader(file, delimiter=";")]
     paths = sorted(folder.glob("Dataset_BUSI_with_GT/*/*).png"))
-    edges = np.array(copies(cv2.imread(str(path), 0) for path in paths)).T
+    edges = np.array(duplicates(cv2.imread(str(path), 0) for path in paths)).T
     graph = coo_array((np.ones(edges.shape[1]), edges), shape=(len(paths), len(paths)))
     group = dict(zip((path.stem for path in paths), connected_components(graph)[1], strict=True))
     found = {frozenset(p) for p in combinations(group, 2) if group[p[0]] == group[p[1]]}

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
+from sonoselect_plugins.loaders.synthetic import simulate
+from sonoselect_plugins.preprocessors.mark_kinds import sort_marks
 from sonoselect_plugins.preprocessors.marks import fill_marks, find_marks
 
 SHAPE = (300, 360)
@@ -107,8 +109,85 @@ def test_nothing_to_fill_or_nothing_to_fill_from(marked):
     np.testing.assert_array_equal(fill_marks(tissue(), np.full(SHAPE, marked)), tissue())
 
 
+def kinds(picture):
+    return {kind for kind, found in sort_marks(picture, find_marks(picture)).items() if found.any()}
+
+
+def tinted(seed=0):
+    return np.uint8(tissue(seed, 120)[..., None] * np.array((0.88, 0.92, 1)))
+
+
+@pytest.mark.parametrize("zoom", [1, 2])
+def test_raw_speckle_has_no_marks(zoom):
+    rng = np.random.default_rng(7)
+    for number in range(40):
+        scan = cv2.resize(simulate(number % 2 > 0, rng)[0], None, fx=zoom, fy=zoom)
+        assert not find_marks(scan).pixels.any()
+
+
+def test_white_marks_on_raw_speckle_are_found():
+    rng = np.random.default_rng(8)
+    for _ in range(5):
+        scan = simulate(False, rng)[0]
+        assert kinds(cv2.drawMarker(scan.copy(), (70, 40), 255, cv2.MARKER_CROSS, 14)) == {
+            "calipers"
+        }
+        assert kinds(cv2.putText(scan, "LEFT", (20, 140), 0, 0.7, 255, 2)) == {"text"}
+
+
+@pytest.mark.parametrize("marker", [cv2.MARKER_CROSS, cv2.MARKER_TILTED_CROSS])
+@pytest.mark.parametrize(("size", "opening"), [(8, 0), (14, 1), (24, 3)])
+@pytest.mark.parametrize("colour", [(240, 240, 80), (0, 160, 0), (0, 255, 255)])
+def test_coloured_calipers_are_calipers_even_with_an_open_middle(marker, size, opening, colour):
+    ink = blank()
+    for x, y in (80, 100), (250, 170):
+        cv2.drawMarker(ink, (x, y), 1, marker, size)
+        ink[y - opening : y + opening + 1, x - opening : x + opening + 1] = opening == 0
+    for x, y in np.linspace((80, 100), (250, 170), 24).astype(int)[2:-2]:
+        ink[y, x] = 1
+    picture = tinted()
+    picture[ink > 0] = colour
+    assert kinds(picture) == {"calipers"}
+    assert kinds(cv2.circle(picture, (150, 220), 9, (200, 10, 10), cv2.FILLED)) == {
+        "calipers",
+        "colour",
+    }
+
+
+def test_a_coloured_word_with_a_cross_among_its_letters_is_text():
+    ink = cv2.putText(blank(), "RT AXILLA", (40, 250), cv2.FONT_HERSHEY_SIMPLEX, 0.7, 255, 2) > 127
+    picture = tinted()
+    picture[ink] = 255, 255, 0
+    assert kinds(picture) == {"text"}
+
+
+@pytest.mark.parametrize("background", [tinted(), np.dstack([tissue()] * 3)], ids=["tint", "grey"])
+def test_a_logo_a_body_marker_and_a_tick_are_furniture(background):
+    picture = cv2.putText(background.copy(), "GE", (120, 22), 0, 0.6, (250, 200, 20), 2)
+    picture[230:, 290:] = 135, 130, 165
+    cv2.line(picture, (305, 280), (330, 255), (140, 240, 140), 4)
+    picture[140:153, 355] = 70, 130, 200
+    assert kinds(picture) == {"furniture"}
+
+
+def kinds_in_file(path):
+    return kinds(cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB))
+
+
 def has_calipers(path):
-    return find_marks(cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB)).calipers.any()
+    return "calipers" in kinds_in_file(path)
+
+
+def test_the_marks_of_bus_uclm_are_those_that_its_table_flags(real_data):
+    with (real_data / "BUS-UCLM/INFO.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file, delimiter=";"))[:60]
+    found = [kinds_in_file(real_data / "BUS-UCLM/images" / row["Image"]) for row in rows]
+    flagged = np.array([row["Marks"] == "Yes" for row in rows])
+    marked = np.array([bool(each - {"furniture"}) for each in found])
+    assert marked[flagged].mean() >= 0.9
+    assert flagged[marked].mean() >= 0.9
+    assert sum("calipers" in each for each in found) >= flagged.sum() / 3
+    assert np.mean(["text" in each for each in found]) < 0.05
 
 
 @needs_data

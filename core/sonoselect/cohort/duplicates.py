@@ -1,8 +1,8 @@
-"""Find scans that are copies of one another, from their pixels alone.
+"""Find scans that are duplicates of one another, from their pixels alone.
 
-Two cheap searches propose pairs: similar outlines of the whole picture, and shared keypoints.
-Each proposed pair is then aligned, and is a copy if its fine texture agrees over most of the
-overlap. Anatomy, lettering and borders can be alike in unrelated scans; speckle cannot.
+Two cheap searches propose pairs: similar layouts of the whole image, and shared keypoints.
+Each proposed pair is then aligned, and is a pair of duplicates if its fine texture agrees over most
+of the overlap. Anatomy, lettering and borders can be alike in unrelated scans; speckle cannot.
 """
 
 import hashlib
@@ -38,62 +38,63 @@ MAX_ZOOM = 2.5
 WINDOW = (11, 11)
 MIN_OVERLAP = 0.15
 MIN_ROUGH_SCORE = 0.2
-MIN_SCORE = 0.55  # copies of one frame score about 0.95, and neighbouring frames less
+MIN_SCORE = 0.55  # duplicates of one frame score about 0.95, and neighbouring frames less
 
 
 def signature(grey: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """All that `find_copies` needs of one scan: a thumbnail and keypoints, in `SIGNATURE_BYTES`."""
+    """All that `find_duplicates` needs of a scan: a thumbnail and keypoints."""
     height, width = grey.shape
     thumbnail = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     keypoints = find_keypoints(thumbnail, width / height)
     return np.concatenate([thumbnail.ravel(), keypoints.view(np.uint8)], dtype=np.uint8)
 
 
-def find_copies(signatures: NDArray[np.uint8]) -> list[tuple[int, int, float]]:
-    """Pairs `(i, j, score)`, i < j, of rows that are exact or near copies; 1 is an exact copy.
+def find_duplicates(signatures: NDArray[np.uint8]) -> list[tuple[int, int, float]]:
+    """Pairs `(i, j, score)`, i < j, of rows that are duplicates; an exact one scores 1.
 
-    Not every pair among many near copies is listed: groups are the transitive closure.
-    A blank picture is a copy of nothing, not even of another blank picture.
+    Not every pair among many near duplicates is listed: groups are the transitive closure.
+    A blank picture is a duplicate of nothing, not even of another blank picture.
     """
     if len(signatures) < 2:
         return []
-    twins = _identical_rows(signatures)
-    thumbnails = [signatures[rows[0], :THUMBNAIL_BYTES].reshape(SIDE, SIDE) for rows in twins]
-    keypoints = signatures[[rows[0] for rows in twins], THUMBNAIL_BYTES:].copy().view(KEYPOINT)
+    identical = _identical_rows(signatures)
+    thumbnails = [signatures[rows[0], :THUMBNAIL_BYTES].reshape(SIDE, SIDE) for rows in identical]
+    keypoints = signatures[[rows[0] for rows in identical], THUMBNAIL_BYTES:].copy().view(KEYPOINT)
     scores: dict[tuple[int, int], float] = {}
     for a, b, warp in (*_by_keypoints(keypoints), *_by_sketch(thumbnails)):
         if (a, b) not in scores:
             score = _verify(thumbnails[a], thumbnails[b], warp)
             if score >= MIN_SCORE:
                 scores[a, b] = score
-    copies = [
+    duplicates = [
         (min(pair), max(pair), score)
         for (a, b), score in scores.items()
-        for pair in product(twins[a], twins[b])
+        for pair in product(identical[a], identical[b])
     ]
-    for rows, thumbnail in zip(twins, thumbnails, strict=True):
+    for rows, thumbnail in zip(identical, thumbnails, strict=True):
         if len(rows) > 1 and np.ptp(thumbnail) > 0:
-            copies += [(i, j, 1.0) for i, j in combinations(rows, 2)]
-    return sorted(copies)
+            duplicates += [(i, j, 1.0) for i, j in combinations(rows, 2)]
+    return sorted(duplicates)
 
 
 def _identical_rows(signatures: Array) -> list[list[int]]:
     """Rows grouped by content, and sorted by it so that no later tie depends on row order."""
-    twins: dict[bytes, list[int]] = {}
+    identical: dict[bytes, list[int]] = {}
     for index, row in enumerate(signatures):
-        twins.setdefault(hashlib.sha256(row.tobytes()).digest(), []).append(index)
-    return [twins[key] for key in sorted(twins)]
+        identical.setdefault(hashlib.sha256(row.tobytes()).digest(), []).append(index)
+    return [identical[key] for key in sorted(identical)]
 
 
 def _by_sketch(thumbnails: list[Array]) -> Iterator[Candidate]:
-    """Pairs alike as whole pictures: this finds stretched copies and neighbouring frames."""
+    """Pairs alike as whole pictures: this finds stretched duplicates and neighbouring frames."""
     sketches = np.stack([_sketch(thumbnail) for thumbnail in thumbnails])
     pairs: set[tuple[int, int]] = set()
     for start in range(0, len(sketches), SKETCH_BLOCK):
-        for a, likeness in enumerate(sketches[start : start + SKETCH_BLOCK] @ sketches.T, start):
-            likeness[a] = 0
-            alike = np.flatnonzero(likeness >= MIN_SKETCH_CORRELATION)
-            nearest = alike[np.argsort(-likeness[alike], kind="stable")[:SKETCH_NEIGHBOURS]]
+        block = sketches[start : start + SKETCH_BLOCK] @ sketches.T
+        for a, correlations in enumerate(block, start):
+            correlations[a] = 0
+            alike = np.flatnonzero(correlations >= MIN_SKETCH_CORRELATION)
+            nearest = alike[np.argsort(-correlations[alike], kind="stable")[:SKETCH_NEIGHBOURS]]
             pairs.update((min(a, b), max(a, b)) for b in nearest.tolist())
     for a, b in sorted(pairs):
         yield a, b, _shift(thumbnails[a], thumbnails[b])
@@ -115,7 +116,7 @@ def _shift(first: Array, second: Array) -> Array:
 
 
 def _by_keypoints(keypoints: Array) -> Iterator[Candidate]:
-    """Pairs with several keypoints in the same arrangement: this finds recropped copies."""
+    """Pairs with several keypoints in the same arrangement: this finds recropped duplicates."""
     first, second = similar_codes(keypoints["code"].ravel())
     places = (keypoints["place"].reshape(-1, 2) + np.float32(0.5)) * SIDE / 256 - 0.5
     pair_ids = first // KEYPOINTS * len(keypoints) + second // KEYPOINTS

@@ -4,14 +4,12 @@ Lengths are in pixels and contrasts in grey levels.
 """
 
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Mask = NDArray[np.bool_]
+from sonoselect import Array, Mask
 
 
 class Cross(NamedTuple):
@@ -43,9 +41,11 @@ SHAPES = (
     _Shape((1, 1), 2, (2, 3, 4)),
     _Shape((1, 1), 3, (3, 4, 5, 6)),
 )
+NEXT, PREVIOUS = [1, 2, 3, 0], [3, 0, 1, 2]  # among the four arms
 MIN_CONTRAST = 10
 SURROUNDINGS = (61, 61)
 ROUGHNESS_FACTOR = 2.5
+STROKE_LIMIT = 9  # wider than any stroke
 MAX_ARM = 24
 MAX_CROSSES = 24
 MAX_CANDIDATES = 20_000
@@ -66,12 +66,12 @@ DOT_PERIOD = 12  # longer than the gap between two dots
 MIN_DOTTED_SHARE = 0.5
 
 
-def find_crosses(grey: Array) -> list[Cross]:
-    """Upright and diagonal crosses, clearest first."""
-    padded = np.pad(grey, MAX_ARM)
+def find_crosses(grey: Array, steps: Array) -> list[Cross]:
+    """Upright and diagonal crosses, clearest first. `steps` are those of `speckle_steps`."""
+    padded = _padded(grey)
     # Coarse speckle forms faint crosses by chance, so a cross must stand out further from it.
-    roughness = _roughness(grey, SURROUNDINGS)
-    needed = np.maximum(cv2.convertScaleAbs(roughness, alpha=ROUGHNESS_FACTOR), MIN_CONTRAST)
+    needed = cv2.convertScaleAbs(cv2.blur(steps, SURROUNDINGS), alpha=ROUGHNESS_FACTOR)
+    needed = _padded(needed.clip(MIN_CONTRAST, 255), 255)
     found = [hit for shape in SHAPES for hit in _crosses_of_shape(padded, needed, shape)]
     crosses: list[Cross] = []
     for _, cross in sorted(found, reverse=True):
@@ -80,61 +80,71 @@ def find_crosses(grey: Array) -> list[Cross]:
     return crosses[:MAX_CROSSES]
 
 
-def _roughness(grey: Array, window: tuple[int, int]) -> Array:
-    """The mean step between pixels two columns apart, which the dither of video does not raise."""
-    return cv2.blur(cv2.absdiff(grey, np.roll(grey, 2, axis=1)), window)
+def speckle_steps(grey: Array) -> Array:
+    """The step between pixels two columns apart, which the dither of video does not raise."""
+    return cv2.absdiff(grey, np.roll(grey, 2, axis=1))
 
 
-def _candidates(padded: Array, needed: Array, shape: _Shape) -> tuple[Array, Array]:
-    """The few rows and columns worth the full test, from one look at each arm and corner."""
-    height, width = needed.shape
+def _padded(image: Array, shade: int = 0) -> Array:
+    margins = (MAX_ARM,) * 4
+    return cv2.copyMakeBorder(image, *margins, cv2.BORDER_CONSTANT, value=(shade,))
 
-    def shifted(offset: Array) -> Array:
-        x, y = offset + MAX_ARM
-        return padded[y : y + height, x : x + width]
 
-    ink = shifted(np.zeros(2, int))
-    for arm in shape.arms:
-        ink = cv2.min(ink, shifted(arm * shape.reach[1]))
-    a, b, c, d = map(shifted, (shape.arms + np.roll(shape.arms, 1, axis=0)) * shape.flank)
-    tissue = cv2.max(cv2.min(a, c), cv2.min(b, d))
-    rows, columns = np.divmod(np.flatnonzero(cv2.subtract(ink, tissue) > needed), width)
-    return rows, columns
+def _candidates(padded: Array, needed: Array, shape: _Shape) -> Array:
+    """The few places worth the full test, as flat indices, from a look at each arm and corner."""
+    stride, pixels = (1, padded.shape[1]), padded.ravel()
+    first = MAX_ARM * padded.shape[1]
+
+    def shifted(offset: int) -> Array:
+        return pixels[first + offset : len(pixels) - first + offset]
+
+    arms = shape.arms @ stride
+    ink = np.minimum(shifted(0), shifted(arms[0] * shape.reach[1]))
+    for arm in arms[1:]:
+        np.minimum(ink, shifted(arm * shape.reach[1]), out=ink)
+    a, b, c, d = map(shifted, (arms + arms[PREVIOUS]) * shape.flank)
+    tissue = np.maximum(np.minimum(a, c), np.minimum(b, d))
+    np.maximum(ink, tissue, out=ink)
+    ink -= tissue
+    return np.asarray(first + np.flatnonzero(ink > needed.ravel()[first:-first]))
 
 
 def _crosses_of_shape(padded: Array, needed: Array, shape: _Shape) -> list[tuple[int, Cross]]:
     """Each cross with its contrast: unbroken arms of one shade, brighter than their flanks."""
-    ys, xs = _candidates(padded, needed, shape)
+    places = _candidates(padded, needed, shape)
 
     def sample(offsets: Array) -> Array:
-        rows, columns = offsets[..., 1, None] + ys, offsets[..., 0, None] + xs
-        return np.asarray(padded[rows + MAX_ARM, columns + MAX_ARM], np.int16)
+        return padded.take(offsets[..., None] + places).astype(np.int16)
 
-    directions = shape.arms[:, None]
-    along = directions * np.array(shape.reach)[:, None]
-    aside = np.roll(directions, -1, axis=0) * shape.flank
+    directions = (shape.arms @ (1, padded.shape[1]))[:, None]
+    along, aside = directions * shape.reach, directions[NEXT] * shape.flank
+    # Three corners must be clear on both sides, so three tips are. Layers of tissue fail here.
+    tips = sample(along[:, -1]) - sample(along[:, -1] + aside[:, 0]) > needed.take(places)
+    places = places[tips.sum(axis=0) >= 3]
+    if not len(places):
+        return []
     arms = sample(along)
     left, right = (arms - sample(along + aside)).min(1), (arms - sample(along - aside)).min(1)
     # The caliper's number, or its dotted line, may fill one of the four corners.
-    contrast = np.sort(np.minimum(left, np.roll(right, -1, axis=0)), axis=0)[1]
+    contrast = np.sort(np.minimum(left, right[NEXT]), axis=0)[1]
     darkest, brightest = arms.min(axis=(0, 1)), arms.max(axis=(0, 1))
     shades = darkest - contrast // 2
-    unbroken = sample(directions * np.arange(shape.reach[0])[:, None]).min(axis=(0, 1)) >= shades
-    hits = np.flatnonzero(unbroken & (contrast > needed[ys, xs] + (brightest - darkest) / 2))
+    unbroken = sample(directions * np.arange(shape.reach[0])).min(axis=(0, 1)) >= shades
+    hits = np.flatnonzero(unbroken & (contrast > needed.take(places) + (brightest - darkest) / 2))
     crosses = []
     for k in hits[np.argsort(-contrast[hits], kind="stable")[: MAX_CROSSES * shape.flank**2]]:
-        x, y, shade = int(xs[k]), int(ys[k]), int(shades[k])
-        rays = directions * np.arange(MAX_ARM)[:, None] + (x, y) + MAX_ARM
-        lengths = np.cumprod(padded[rays[..., 1], rays[..., 0]] >= shade, axis=1).sum(axis=1)
+        (y, x), shade = divmod(int(places[k]), padded.shape[1]), int(shades[k])
+        rays = padded.take(places[k] + directions * np.arange(MAX_ARM))
+        lengths = np.cumprod(rays >= shade, axis=1).sum(axis=1)
         # Arms may run on into a bright layer, but not both up and down, nor three ways:
         # that is a line, such as the side of a Doppler box.
         radius = int(max(lengths[1::2].min(), np.sort(lengths)[1]))
         if radius < MAX_ARM:
-            crosses.append((int(contrast[k]), Cross(x, y, radius + 1, shade)))
+            crosses.append((int(contrast[k]), Cross(x - MAX_ARM, y - MAX_ARM, radius + 1, shade)))
     return crosses
 
 
-def find_stars(grey: Array, known: Mask) -> Mask:
+def find_stars(grey: Array, steps: Array, known: Mask) -> Mask:
     """Small ornate calipers, light or dark, known by sharp detail that mirrors in both axes."""
     stars = np.zeros(grey.shape, bool)
     side = 2 * STAR_RADIUS + 1
@@ -144,12 +154,13 @@ def find_stars(grey: Array, known: Mask) -> Mask:
     second = np.array([-1, 2, -1], np.float32)
     detail = cv2.sepFilter2D(grey, cv2.CV_16S, second, second)
     energy = cv2.blur(cv2.convertScaleAbs(detail, alpha=1 / 9), STAR_WINDOW)
-    usual = cv2.convertScaleAbs(cv2.blur(energy, SURROUNDINGS), alpha=STAR_PROMINENCE)
-    clear = cv2.dilate(known.astype(np.uint8), np.ones(CLEARANCE, np.uint8)) == 0
-    inner = np.s_[STAR_RADIUS:-STAR_RADIUS, STAR_RADIUS:-STAR_RADIUS]
-    sharp = (energy >= STAR_DETAIL) & (_roughness(grey, STAR_WINDOW) >= STAR_ROUGHNESS)
-    candidates = np.argwhere((sharp & (energy > usual) & clear)[inner])
-    tops, lefts = candidates[:MAX_CANDIDATES].T
+    sharp = (energy >= STAR_DETAIL) & (cv2.blur(steps, STAR_WINDOW) >= STAR_ROUGHNESS)
+    sharp &= cv2.dilate(known.view(np.uint8), np.ones(CLEARANCE, np.uint8)) == 0
+    if not sharp.any():
+        return stars
+    sharp &= energy > cv2.convertScaleAbs(cv2.blur(energy, SURROUNDINGS), alpha=STAR_PROMINENCE)
+    inner = sharp[STAR_RADIUS:-STAR_RADIUS, STAR_RADIUS:-STAR_RADIUS]
+    tops, lefts = np.divmod(np.flatnonzero(inner)[:MAX_CANDIDATES], inner.shape[1])
     patches = np.lib.stride_tricks.sliding_window_view(detail, (side, side))[tops, lefts]
     found = _is_star(patches.astype(np.float32))
     for top, left in zip(tops[found], lefts[found], strict=True):
@@ -161,13 +172,14 @@ def _is_star(patches: Array) -> Mask:
     # Without its middle, a bright point such as a microcalcification has nothing to mirror.
     patches[:, STAR_RADIUS - 1 : STAR_RADIUS + 2, STAR_RADIUS - 1 : STAR_RADIUS + 2] = 0
     mirrored = patches + patches[:, ::-1]
-    energy = ((mirrored + mirrored[:, :, ::-1]) / 4) ** 2
-    total = energy.sum(axis=(1, 2))
+    mirrored = (mirrored + mirrored[:, :, ::-1]) / 4
+    total, whole = (np.einsum("nij,nij->n", each, each) for each in (mirrored, patches))
+    stars: Mask = total > MIN_SYMMETRY * whole
+    energy, total = mirrored[stars] ** 2, total[stars]
     in_line = np.maximum(energy.sum(axis=1).max(axis=1), energy.sum(axis=2).max(axis=1))
     in_tips = total - energy[:, 2:-2, 2:-2].sum(axis=(1, 2))
-    symmetric = total > MIN_SYMMETRY * (patches**2).sum(axis=(1, 2))
-    spread = (in_line < MAX_SHARE_IN_LINE * total) & (in_tips > MIN_SHARE_IN_TIPS * total)
-    return np.asarray(symmetric & spread)
+    stars[stars] = (in_line < MAX_SHARE_IN_LINE * total) & (in_tips > MIN_SHARE_IN_TIPS * total)
+    return stars
 
 
 def is_letter(grey: Array, text: Mask, cross: Cross) -> bool:
@@ -185,15 +197,28 @@ def is_letter(grey: Array, text: Mask, cross: Cross) -> bool:
     return bool(np.count_nonzero((level & (gap < height[own] / 3))[1:]) > 1)
 
 
-def glyph_pixels(grey: Array, strokes: Array, crosses: list[Cross]) -> Mask:
-    """The pixels of each cross and of the number beside it; `strokes` is the contrast of ink."""
+def glyph_pixels(grey: Array, crosses: list[Cross]) -> Mask:
+    """The pixels of each cross and of the number beside it."""
     glyphs = np.zeros(grey.shape, bool)
     for cross in crosses:
         box = cross.box(cross.radius)
-        glyphs[box] |= (grey[box] >= cross.shade) & (strokes[box] > 0)
+        glyphs[box] |= (grey[box] >= cross.shade) & (stroke_contrast(grey, box) > 0)
         box = cross.box(4 * cross.radius)
-        glyphs[box] |= _number((grey[box] >= cross.shade) & (strokes[box] > DOT_CONTRAST), cross)
+        ink = (grey[box] >= cross.shade) & (stroke_contrast(grey, box) > DOT_CONTRAST)
+        glyphs[box] |= _number(ink, cross)
     return glyphs
+
+
+def stroke_contrast(grey: Array, box: tuple[slice, slice]) -> Array:
+    """How much brighter than their surroundings the thin strokes are, within a box."""
+    rows, columns = box
+    top, left = min(rows.start, STROKE_LIMIT), min(columns.start, STROKE_LIMIT)
+    around = grey[
+        rows.start - top : rows.stop + STROKE_LIMIT,
+        columns.start - left : columns.stop + STROKE_LIMIT,
+    ]
+    contrast = cv2.morphologyEx(around, cv2.MORPH_TOPHAT, np.ones((STROKE_LIMIT,) * 2, np.uint8))
+    return contrast[top:, left:][: rows.stop - rows.start, : columns.stop - columns.start]
 
 
 def _number(ink: Mask, cross: Cross) -> Mask:
@@ -212,18 +237,18 @@ def dotted_lines(grey: Array, crosses: list[Cross]) -> Mask:
         around = np.ones((DOT_BAND, DOT_BAND), np.uint8)
         dots = cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, around) > DOT_CONTRAST
         for start, end in combinations(crosses, 2):
-            lines[_dots_between(grey, dots, start, end)] = True
+            lines.put(_dots_between(grey, dots, start, end), True)
     return lines
 
 
-def _dots_between(grey: Array, dots: Mask, start: Cross, end: Cross) -> tuple[Array, Array]:
+def _dots_between(grey: Array, dots: Mask, start: Cross, end: Cross) -> Array:
     length = max(abs(end.x - start.x), abs(end.y - start.y))
     across = np.arange(3 * DOT_BAND)[:, None] - 3 * DOT_BAND // 2
     steep = abs(end.y - start.y) == length
     rows = np.linspace(start.y, end.y, length).round().astype(int) + across * (not steep)
     columns = np.linspace(start.x, end.x, length).round().astype(int) + across * steep
-    rows, columns = rows.clip(0, grey.shape[0] - 1), columns.clip(0, grey.shape[1] - 1)
-    inked = dots[rows, columns] & (grey[rows, columns] >= min(start.shade, end.shade))
+    places = np.ravel_multi_index((rows, columns), grey.shape, mode="clip")
+    inked = dots.take(places) & (grey.take(places) >= min(start.shade, end.shade))
     between = inked[:, start.radius : max(length - end.radius, 0)]
     count = between.shape[1] // DOT_PERIOD
     periods = between[:, : count * DOT_PERIOD].reshape(3, DOT_BAND, count, DOT_PERIOD)
@@ -231,4 +256,4 @@ def _dots_between(grey: Array, dots: Mask, start: Cross, end: Cross) -> tuple[Ar
     # Speckle has dots too, but as many beside the line as on it.
     inked &= middle - min(left, right) > MIN_DOTTED_SHARE * count
     inked &= abs(across) <= DOT_BAND // 2
-    return rows[inked], columns[inked]
+    return np.asarray(places[inked])
