@@ -48,15 +48,15 @@ def check(
     paths: opt.Paths,
     out: Annotated[Path | None, Option(help="A CSV file with a row for each sample.")] = None,
     sheet: Annotated[
-        Path | None, Option(help="An HTML contact sheet of outlines and marks.")
+        Path | None, Option(help="An HTML page of the findings and the scans.")
     ] = None,
-    marks: Annotated[Path | None, Option(help="A folder for the marker masks found.")] = None,
+    marks: Annotated[Path | None, Option(help="A folder for masks of the marks found.")] = None,
     settings: opt.Settings = None,
     jobs: opt.Jobs = None,
     registry: opt.RegistryFile = None,
     overwrite: opt.Overwrite = False,
 ) -> None:
-    """List all problems, counts, copies, burnt-in marks and shortcuts to the label."""
+    """List all problems, counts, duplicates, burnt-in marks and shortcuts to the label."""
     from sonoselect.cli.display import say, show_findings, show_grid, working
 
     with working(registry) as plugins:
@@ -74,11 +74,12 @@ def check(
     say()
     show_findings(found.notes, found.left_out, found.shortcuts)
     if found.copies:
-        say(f"Copies: {sonoselect.some([' = '.join(names) for names in found.copies], 10, '; ')}")
+        sets = [" = ".join(names) for names in found.copies]
+        say(f"Duplicates: {sonoselect.some(sets, 10, '; ')}")
     for problem in found.problems:
         say(f"Error: {problem}", error=True)
     say(f"Problems that would stop a run: {len(found.problems)}.")
-    say(f"Contact sheet: {sheet}" if sheet else "To see outlines and marks, add --sheet FILE.html")
+    say(f"Data sheet: {sheet}" if sheet else "To see masks and marks, add --sheet FILE.html")
     raise Exit(bool(found.problems))
 
 

@@ -5,47 +5,40 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sonoselect.base.arrays import Array, Floats, Ints, Mask
+from sonoselect.base.arrays import Array, Floats, Ints
 from sonoselect.base.errors import SonoselectError
-from sonoselect.base.preprocessor import Preprocessor
 from sonoselect.base.samples import Scan
+from sonoselect.cohort.marks import MarkFinders, mark_facts
 from sonoselect.features.cache import CacheFile, Entry
 from sonoselect.features.extraction import Inspector
 from sonoselect.features.reader import Reader
 from sonoselect.features.store import FeatureStore, View
 from sonoselect.io.digests import digest
-from sonoselect.registry.catalogue import Registry
 from sonoselect.registry.code import code_digest, reading_digest
 
-FACTS = ("picture", "mask", "height", "width", "pixel_size", "area", "box", "marked_lesion")
+FACTS = ("picture", "mask", "height", "width", "pixel_size", "area", "box")
 HEX_DIGITS = 13  # As many as a float holds exactly.
 
 
-class MarkFinders(tuple[type[Preprocessor], ...]):
-    """The preprocessors that can find burnt-in marks."""
-
-    @classmethod
-    def of(cls, registry: Registry) -> "MarkFinders":
-        return cls(each for each in registry.all(Preprocessor) if each.mark_kinds)
-
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(kind for each in self for kind in each.mark_kinds))
-
-    def find(self, scan: Scan) -> dict[str, Mask]:
-        return {kind: found for each in self for kind, found in each.find_marks(scan).items()}
+def annotation(facts: Mapping[str, Floats], row: int) -> str | None:
+    """How a scan's lesion is annotated: "contour", "box" or "none". None if that is unreadable."""
+    if not facts["width"][row] or facts["bad_mask"][row]:
+        return None
+    if facts["area"][row]:
+        return "contour"
+    return "box" if facts["box"][row] else "none"
 
 
 class _Facts(Inspector):
+    """The values of `FACTS`, and then what the finders measure."""
+
     model_config = {"arbitrary_types_allowed": True}
 
     finders: MarkFinders
     finders_code: list[str | None]
 
-    def extract(self, scan: Scan) -> Mapping[str, float]:
-        marks = self.finders.find(scan)
-        marked = marks.values() if scan.marks is None else [scan.marks]
-        return {
+    def extract(self, scan: Scan) -> Floats:
+        facts = {
             "picture": int(digest(scan.image)[:HEX_DIGITS], 16),
             "mask": int(digest(scan.mask)[:HEX_DIGITS], 16),
             "height": scan.image.shape[0],
@@ -53,9 +46,8 @@ class _Facts(Inspector):
             "pixel_size": scan.pixel_size_mm or 0,
             "area": 0 if scan.mask is None else np.count_nonzero(scan.mask),
             "box": scan.given_box is not None,
-            "marked_lesion": scan.mask is not None
-            and any(each[scan.mask].any() for each in marked),
-        } | {kind: bool(np.any(marks.get(kind, 0))) for kind in self.finders.kinds}
+        }
+        return np.concatenate([[facts[name] for name in FACTS], self.finders.measure(scan)])
 
 
 class _Signature(Inspector):
@@ -69,6 +61,7 @@ class _Signature(Inspector):
 class ImageStatistics:
     """`facts` by name, for each row of the store, and the pairs of rows that are near duplicates.
 
+    An unreadable row's facts are all 0, which `annotation` and `cohort.marks` give as unknown.
     `bad_masks` are the errors of rows whose image can be read although their mask cannot.
     """
 
@@ -96,16 +89,21 @@ def image_statistics(
             table.put(row, Entry(spare.values[row], spare.names), store.samples[row].name)
 
     if pairs is None:
-        from sonoselect.cohort.duplicates import find_copies
+        from sonoselect.cohort.duplicates import find_duplicates
 
         table = whole.table(signature)
         usable = np.flatnonzero(table.known[rows])
-        found = find_copies(table.values[rows[usable]]) if len(usable) else []
+        found = find_duplicates(table.values[rows[usable]]) if len(usable) else []
         pairs = Entry(usable[np.array([pair[:2] for pair in found], np.intp).reshape(-1, 2)])
         if not failures:
             file.write({key: pairs})
-    names, values = (*FACTS, *finders.kinds), whole.table(facts).values
-    columns = values.T if values.size else np.zeros((len(names), len(rows)))
+    values = whole.table(facts).values
+    if not values.size:
+        values = np.zeros((len(rows), len(FACTS) + finders.measurement_size))
     bad_masks = {row: error for row, error in errors.items() if row not in failures}
-    by_name = dict(zip(names, columns, strict=True))
+    by_name = dict(zip(FACTS, values[:, : len(FACTS)].T.copy(), strict=True))
+    by_name["bad_mask"] = np.isin(np.arange(len(rows)), list(bad_masks)).astype(float)
+    sources = (sample.source for sample in store.samples)
+    layouts = list(zip(sources, by_name["height"], by_name["width"], strict=True))
+    by_name |= mark_facts(values[:, len(FACTS) :], finders.kinds, layouts)
     return ImageStatistics(by_name, rows[pairs.values], failures, bad_masks)

@@ -1,7 +1,7 @@
 """Everything that is wrong with, or worth knowing about, a data set."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,31 +12,28 @@ from sonoselect.base.errors import SonoselectError
 from sonoselect.base.samples import LABELS, LeftOut, Problem
 from sonoselect.base.workers import Jobs
 from sonoselect.cohort.assembly import Cohort, assemble
-from sonoselect.cohort.image_statistics import MarkFinders
 from sonoselect.cohort.loading import marks_file
-from sonoselect.cohort.patients import sets_by
-from sonoselect.cohort.shortcuts import find_shortcuts, screening_extractors
+from sonoselect.cohort.marks import MarkFinders
+from sonoselect.cohort.shortcuts import find_shortcuts, named_columns, screening_extractors
 from sonoselect.config.study import DataLike, PathLike, Study, load_data
 from sonoselect.evaluation.preparation import prepare
 from sonoselect.evaluation.splits import cross_validation
-from sonoselect.io.files import csv_text, write_png, write_whole
+from sonoselect.io.files import write_png, write_whole
 from sonoselect.io.guard import Guard
 from sonoselect.io.pictures import read_picture
 from sonoselect.io.reading import read_scan
+from sonoselect.io.values import is_number, plain
 from sonoselect.pipeline.batches import Batch
 from sonoselect.pipeline.measuring import measuring
 from sonoselect.registry.catalogue import Registry
-from sonoselect.reporting.galleries import Card
-from sonoselect.reporting.pages import render
-from sonoselect.reporting.pictures import thumbnail
+from sonoselect.reporting.data_sheet import data_sheet
+from sonoselect.reporting.scan_table import checked_scans, counts_grid, scans_csv
 from sonoselect.reporting.tables import Grid
-
-SHEET_SCANS = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class DataCheck:
-    """`problems` would stop a run. `notes` include shortcuts. `copies` are sets of samples."""
+    """`problems` would stop a run. `notes` include shortcuts. `copies` are sets of duplicates."""
 
     problems: list[Problem]
     notes: list[str]
@@ -49,61 +46,22 @@ class DataCheck:
 
     def csv(self) -> str:
         """A row for each sample."""
-        cohort, facts = self.cohort, self.cohort.facts
-        copy_of = {name: names[0] for names in self.copies for name in names}
-        reasons = {each.sample: each.reason for each in self.left_out}
-        problems = {each.place: each.message for each in self.problems}
-        given = ("source", "label", "patient", "birads", "scanner", "site")
-        measured = ("width", "height", "area", *cohort.mark_kinds, "marked_lesion")
-        return csv_text(
-            ["sample", *given, "group", *measured, "copy_of", "left_out", "problem"],
-            (
-                [sample.name, *(getattr(sample, key) for key in given), cohort.group_names[row]]
-                + [int(facts[key][row]) for key in measured]
-                + [copy_of.get(sample.name), reasons.get(sample.name), problems.get(sample.origin)]
-                for row, sample in enumerate(cohort.samples)
-            ),
-        )
+        return scans_csv(checked_scans(self.cohort), self.cohort.mark_kinds)
 
     def sheet(self) -> str:
-        """A page with the findings, each scan's outline, the copies, and marks before and after."""
-        cohort = self.cohort
-        readable = np.flatnonzero(cohort.facts["width"])
-        step = -(-len(readable) // SHEET_SCANS) or 1
-        cards = {int(row): self._cards(row) for row in readable[::step]}
-        copies = [
-            [(cards.get(row) or self._cards(row))[0] for row in rows]
-            for rows in cohort.copies[:200]
-        ]
-        return render(
-            "sheet",
-            check=self,
-            step=step,
-            outlines=[each[0] for each in cards.values()],
-            marked=[card for each in cards.values() for card in each[1:]],
-            copies=copies,
-        )
+        """A page with the findings, and each scan with its mask and its marks."""
+        return data_sheet(self.cohort, self.finders, self.shortcuts)
 
     def save_marks(self, folder: Path) -> None:
-        """Write the marker masks found, to be corrected and given as `preprocess.marks`."""
-        facts = self.cohort.facts
-        for row in np.flatnonzero(np.any([facts[kind] for kind in self.finders.kinds], axis=0)):
-            sample = self.cohort.samples[int(row)]
-            scan = read_scan(sample, with_mask=False)
-            shape = read_picture(sample.image, sample.frame).pixels.shape[:2]
-            found = np.logical_or.reduce(list(self.finders.find(scan).values()))
-            write_png(marks_file(folder, sample), scan.moved(found, shape) * np.uint8(255))
-
-    def _cards(self, row: int) -> list[Card]:
-        sample, facts = self.cohort.samples[row], self.cohort.facts
-        kinds = [kind for kind in self.finders.kinds if facts[kind][row]]
-        scan = read_scan(sample, with_mask=bool(facts["area"][row]))
-        card = Card(sample.name, thumbnail(scan.image, scan.mask), [sample.label or "no label"])
-        if not kinds and scan.marks is None:
-            return [card]
-        filled = self.finders[0]().apply(scan).image
-        both = thumbnail(np.hstack([scan.image, filled]), side=540)
-        return [card, replace(card, picture=both, lines=[", ".join(kinds)])]
+        """Write the masks of the marks found, to be corrected and given as `preprocess.marks`."""
+        for each in checked_scans(self.cohort):
+            if each.marks or each.furniture:
+                scan = read_scan(each.sample, with_mask=False)
+                shape = read_picture(each.sample.image, each.sample.frame).pixels.shape[:2]
+                found = scan.marks
+                if found is None:
+                    found = np.logical_or.reduce(list(self.finders.find(scan).values()))
+                write_png(marks_file(folder, each.sample), scan.moved(found, shape) * np.uint8(255))
 
 
 def check_data(
@@ -118,29 +76,40 @@ def check_data(
 ) -> DataCheck:
     """Check data sets, or an experiment file's, without stopping at the first problem.
 
-    `out` is a CSV file with a row for each sample, `sheet` an HTML contact sheet, and `marks` a
-    folder for the marker masks that were found.
+    `out` is a CSV file with a row for each sample, `sheet` an HTML data sheet, and `marks` a
+    folder for the masks of the burnt-in marks that were found.
     """
     study = load_data(paths, settings, registry, jobs)
-    if not study.plan.variants and "classes" not in (settings or {}):
+    names_classes = "classes" in study.experiment.model_fields_set
+    takes_every_class = not (study.plan.variants or names_classes)
+    if takes_every_class:
         every_class = study.experiment.model_copy(update={"classes": list(LABELS)})
         study = replace(study, experiment=every_class)
     guard = Guard(tuple(study.inputs()), overwrite)
     _check_outputs(guard, out, sheet, marks)
     cohort = assemble(study, thorough=True)
+    if takes_every_class and (words := _own_classes(cohort)):
+        study = load_data(paths, {**(settings or {}), "classes": words}, study.registry, jobs)
+        cohort = assemble(study, thorough=True)
+        counts = Counter(sample.label for sample in cohort.samples)
+        cohort.findings.notes.append(
+            f"Each label is taken for a class: {', '.join(f'{w} ({counts[w]})' for w in words)}. "
+            "To run a study, list those that you want in `classes`."
+        )
     _check_outputs(guard.reading(cohort.samples), out, sheet, marks)
     findings, shortcuts = cohort.findings, []
     if not findings.problems:
         findings.problems += _obstacles(study, cohort)
     if len(cohort.used):
         own = [] if findings.problems else [e for v in study.plan.variants for e in v.extractors()]
-        shortcuts = find_shortcuts(cohort, screening_extractors(study.registry, own))
+        extractors = screening_extractors(study.registry, own)
+        shortcuts = find_shortcuts(cohort, extractors, named_columns(study.plan))
     check = DataCheck(
         findings.problems,
         [*findings.notes, *shortcuts],
         findings.left_out,
         [[cohort.samples[row].name for row in rows] for rows in cohort.copies],
-        _counts(cohort),
+        counts_grid(cohort),
         cohort,
         shortcuts,
         MarkFinders.of(study.registry),
@@ -152,6 +121,19 @@ def check_data(
     if marks:
         check.save_marks(Path(marks))
     return check
+
+
+def _own_classes(cohort: Cohort) -> list[str]:
+    """The data's labels, commonest first, if most are the user's own words; otherwise none.
+
+    A few odd words among the standard labels are mistakes, and numbers have no agreed meaning.
+    """
+    labels = [sample.label for sample in cohort.samples if sample.label]
+    own = [label for label in labels if label not in LABELS and not is_number(label)]
+    spellings = {plain(label): label for label in reversed(labels)}
+    if 2 * len(own) <= len(labels) or len(spellings) < 2:
+        return []
+    return [spellings[word] for word, _ in Counter(map(plain, labels)).most_common()]
 
 
 def _check_outputs(
@@ -179,17 +161,3 @@ def _obstacles(study: Study, cohort: Cohort) -> Iterator[Problem]:
     if any(each.preprocessors or each.named for each in pipeline.plan.variants):
         failures = pipeline.extract(Batch(cohort.store, cohort.used), networks=False)
         yield from (Problem(cohort.samples[row].origin, str(e)) for row, e in failures.items())
-
-
-def _counts(cohort: Cohort) -> Grid:
-    def line(title: str, rows: Sequence[int]) -> list[str]:
-        labels = Counter(cohort.samples[row].label for row in rows)
-        outlined = np.count_nonzero(cohort.facts["area"][list(rows)])
-        counts = len(rows), len(set(cohort.groups[list(rows)])), *map(labels.__getitem__, LABELS)
-        return [title, *map(str, (*counts, outlined))]
-
-    sources = sets_by(sample.source for sample in cohort.samples)
-    rows = [line(cohort.samples[each[0]].source, each) for each in sources]
-    if len(rows) > 1:
-        rows.append(line("All", range(len(cohort.samples))))
-    return Grid(["Source", "Scans", "Patients", *map(str.title, LABELS), "Outlined"], rows)
