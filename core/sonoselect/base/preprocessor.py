@@ -34,7 +34,7 @@ class Preprocessor(Component):
 
     @classmethod
     def find_marks(cls, scan: Scan) -> Mapping[str, Mask]:
-        """The pixels of each of `mark_kinds`."""
+        """The pixels of each of `mark_kinds`, and as "furniture" those of logos and the like."""
         return {}
 
     @abstractmethod

@@ -13,9 +13,10 @@ from sonoselect.base.samples import LeftOut, Problem, Sample
 from sonoselect.base.task import Task
 from sonoselect.cohort.columns import column_cells, reported_cells, unfit_features, with_only
 from sonoselect.cohort.enrolment import Enrolled, enrol
-from sonoselect.cohort.image_statistics import ImageStatistics, MarkFinders, image_statistics
+from sonoselect.cohort.image_statistics import ImageStatistics, image_statistics
 from sonoselect.cohort.labels import grouping_notes, no_lesion_class, task_of
 from sonoselect.cohort.loading import Findings
+from sonoselect.cohort.marks import MarkFinders, marks_notes
 from sonoselect.cohort.overlap import shared_images
 from sonoselect.cohort.patients import chained, connect, group_names, sets_by
 from sonoselect.cohort.periods import SEEN_EARLIER, later_rows
@@ -145,7 +146,9 @@ def assemble(study: Study, thorough: bool = False) -> Cohort:
         findings.stop_on_problems()
 
     findings.notes += grouping_notes([samples[row] for row in used], task)
-    findings.notes += _notes(samples, used, duplicates, seen.facts, finders.kinds)
+    findings.notes += _notes(samples, duplicates)
+    counted = np.flatnonzero(readable) if thorough else used  # A check's table has all scans.
+    findings.notes += marks_notes(seen.facts, finders.kinds, counted)
     return Cohort(
         samples,
         store,
@@ -245,13 +248,7 @@ def _reasons_to_leave_out(
     return reasons
 
 
-def _notes(
-    samples: Sequence[Sample],
-    used: Ints,
-    copies: Sequence[Sequence[int]],
-    facts: Mapping[str, Floats],
-    mark_kinds: Sequence[str],
-) -> list[str]:
+def _notes(samples: Sequence[Sample], copies: Sequence[Sequence[int]]) -> list[str]:
     notes = []
     if copies:
         mixed = sum(len({samples[row].label for row in rows}) > 1 for rows in copies)
@@ -259,11 +256,5 @@ def _notes(
             f"{sum(map(len, copies))} scans are duplicates of {len(copies)} images; each set "
             f"counts as one patient."
             + (f" In {mixed} of the sets the labels differ." if mixed else "")
-        )
-    counts = [f"{kind} on {n}" for kind in mark_kinds if (n := int(facts[kind][used].sum()))]
-    if counts:
-        notes.append(
-            f"Burnt-in marks were found: {', '.join(counts)} scans; inside the lesion on "
-            f"{int(facts['marked_lesion'][used].sum())}. `preprocess.remove_marks` fills them."
         )
     return notes

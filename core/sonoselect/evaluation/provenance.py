@@ -8,7 +8,8 @@ from uuid import uuid4
 from sonoselect.base.extractor import Extractor
 from sonoselect.base.samples import Sample
 from sonoselect.cohort.columns import lookup
-from sonoselect.cohort.shortcuts import find_shortcuts, screening_extractors
+from sonoselect.cohort.marks import marks_of
+from sonoselect.cohort.shortcuts import find_shortcuts, named_columns, screening_extractors
 from sonoselect.config.plan import Plan, Variant, table_of
 from sonoselect.config.study import Study
 from sonoselect.evaluation.preparation import Setup
@@ -40,7 +41,7 @@ def start_record(study: Study, setup: Setup) -> Record:
             content=f"{int(cohort.facts['picture'][row]):x}-{int(cohort.facts['mask'][row]):x}",
             test=bool(cohort.is_test[row]),
             columns={header: cells[row] for header, cells in cohort.reported.items()},
-            marks=tuple(kind for kind in cohort.mark_kinds if cohort.facts[kind][row]),
+            marks=marks_of(cohort.facts, cohort.mark_kinds, row),
         )
         for row in cohort.used
     ]
@@ -143,5 +144,5 @@ def with_shortcuts(record: Record, study: Study, setup: Setup) -> Record:
     variants = [each for each in setup.pipeline.plan.variants if each.masks != "automatic"]
     used = (extractor for variant in variants for extractor in variant.extractors())
     extractors = screening_extractors(study.registry, used) if variants else []
-    found = find_shortcuts(setup.cohort, extractors)
+    found = find_shortcuts(setup.cohort, extractors, named_columns(setup.pipeline.plan))
     return record.model_copy(update={"notes": [*record.notes, *found], "shortcuts": found})

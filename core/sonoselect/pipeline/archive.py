@@ -41,6 +41,8 @@ C = TypeVar("C", bound=Component)
 FORMAT = 2
 DESCRIPTION, CARD, FILES = "model.json", "card.md", "files"
 RESULTS = ("threshold", "inner_auc", "columns", "calibration")
+# Options that a key of [preprocess] stood for in format 1, where today's default is another.
+IMPLIED_BY_FORMAT_1 = {"remove_marks": {"allow_for_speckle": False}}
 MAX_BYTES = 8 << 30
 UNREADABLE = OSError, EOFError, KeyError, RuntimeError, TypeError, ValueError
 
@@ -185,7 +187,10 @@ def _upgrade_from_1(stored: Document, registry: Registry) -> None:
     for member in stored["members"]:
         keys = Preprocess(**member["preprocess"]).model_extra or {}
         member["preprocessors"] = [
-            _part(registry.offer(each.kind, each.name), dict(each))
+            _part(
+                registry.offer(each.kind, each.name),
+                dict(each) | IMPLIED_BY_FORMAT_1.get(each.shorthand or "", {}),
+            )
             for each in switched_on(keys, registry, "", Path())
         ]
 
