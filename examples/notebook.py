@@ -43,7 +43,7 @@ print(run)  # As the last line of a cell, `run` shows the ranked methods.
 
 # %% Results are DataFrames.
 metrics, predictions, features = run.metrics(), run.predictions(), run.features()
-print(metrics[metrics.metric == "auc"])
+print(metrics[["method", "auc", "auc_low", "auc_high"]])
 print(features.groupby("label")["columns_age_y"].describe())
 
 # %% Figures are drawn on request.

@@ -226,7 +226,11 @@ def test_dates_that_could_start_with_the_day_or_the_month_are_refused():
 
 def test_three_cancers_do_not_fill_eight_folds():
     found = assemble(made := study(frame(label=["M"] * 3 + ["B"] * 21), protocol={"folds": 8}))
-    with pytest.raises(SonoselectError, match='"malignant" has too few patients: 3'):
+    splits = cross_validation(found, made.experiment.protocol, 0)
+    assert [found.labels[split.test].sum() for split in splits] == [1, 1, 1]
+    assert '"malignant" has too few patients for 8 folds: 3' in found.findings.notes[-1]
+    found = assemble(study(frame(label=["M"] * 2 + ["B"] * 22)))
+    with pytest.raises(SonoselectError, match='"malignant" has too few patients for 8 folds: 2'):
         cross_validation(found, made.experiment.protocol, 0)
 
 

@@ -65,7 +65,12 @@ def test_calibration_mends_a_shifted_site_and_refuses_too_few_patients(model):
     assert "of 60 patients" in sonoselect.load("new.zip").card
     truth = [row["label"] == "malignant" for row in read_rows(later)]
     old, new = (sonoselect.predict(each, later, jobs=1).predictions for each in (model, "new.zip"))
-    assert brier_score_loss(truth, new.malignancy) < brier_score_loss(truth, old.malignancy) - 0.02
+    assert brier_score_loss(truth, new.malignancy) < brier_score_loss(truth, old.malignancy)
+    seen = sonoselect.predict(model, local, jobs=1).predictions.malignancy
+    labels = [row["label"] for row in read_rows(local)]
+    platt = LogisticRegression(C=1e9).fit(logit(seen)[:, None], labels)
+    expected = platt.predict_proba(logit(old.malignancy)[:, None])[:, 1]
+    assert new.malignancy == pytest.approx(expected, abs=0.04)  # Ours has slightly softer targets.
     assert new.chosen == old.chosen
     assert np.array_equal(np.argsort(new.malignancy), np.argsort(old.malignancy))
     with pytest.raises(SonoselectError, match="calibrated on 120 of these scans"):

@@ -20,7 +20,7 @@ from sonoselect.evaluation.preparation import prepare
 from sonoselect.evaluation.splits import cross_validation
 from sonoselect.io.files import write_png, write_whole
 from sonoselect.io.guard import Guard
-from sonoselect.io.pictures import read_picture
+from sonoselect.io.pictures import picture_of
 from sonoselect.io.reading import read_scan
 from sonoselect.io.values import is_number, plain
 from sonoselect.pipeline.batches import Batch
@@ -57,7 +57,7 @@ class DataCheck:
         for each in checked_scans(self.cohort):
             if each.marks or each.furniture:
                 scan = read_scan(each.sample, with_mask=False)
-                shape = read_picture(each.sample.image, each.sample.frame).pixels.shape[:2]
+                shape = picture_of(each.sample).pixels.shape[:2]
                 found = scan.marks
                 if found is None:
                     found = np.logical_or.reduce(list(self.finders.find(scan).values()))

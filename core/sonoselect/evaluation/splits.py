@@ -14,7 +14,7 @@ from sonoselect.cohort.columns import column_cells, identifies
 from sonoselect.cohort.patients import sets_by
 from sonoselect.config.schema import Protocol
 
-FEWEST_PATIENTS = 5
+FEW_PATIENTS, FEWEST_PATIENTS = 5, 3
 MOST_FOLDS = 1000
 
 
@@ -68,24 +68,31 @@ def cross_validation(cohort: Cohort, protocol: Protocol, seed: int) -> list[Spli
 
 
 def _drawn_folds(cohort: Cohort, count: int, seed: int) -> list[str]:
-    rows = cohort.training
+    rows, count = cohort.training, _possible_folds(cohort, count)
     if (patients := len(set(cohort.groups[rows]))) < count:
         raise SonoselectError(
             f"protocol.folds: {patients} patients cannot fill {count} folds. Use fewer folds."
         )
-    _require_patients(cohort, count)
     return [str(k + 1) for k in partition(cohort.groups[rows], cohort.strata[rows], count, seed)]
 
 
-def _require_patients(cohort: Cohort, folds: int) -> None:
-    rows, needed = cohort.training, min(folds, FEWEST_PATIENTS)
-    for index, name in enumerate(cohort.task.classes):
-        if (found := len(set(cohort.groups[rows[cohort.labels[rows] == index]]))) < needed:
-            fewer = f"use {found} folds, " if found > 1 else ""
-            raise SonoselectError(
-                f'protocol.folds: the class "{name}" has too few patients: {found}, where {folds} '
-                f"folds need {needed}. Add patients, {fewer}or group the class with another."
-            )
+def _possible_folds(cohort: Cohort, folds: int) -> int:
+    """Where a class has very few patients, there is one fold for each of them."""
+    rows, classes = cohort.training, enumerate(cohort.task.classes)
+    found, name = min(
+        (len(set(cohort.groups[rows[cohort.labels[rows] == n]])), c) for n, c in classes
+    )
+    if found >= min(folds, FEW_PATIENTS):
+        return folds
+    too_few = f'the class "{name}" has too few patients for {folds} folds: {found}.'
+    if found < FEWEST_PATIENTS:
+        raise SonoselectError(
+            f"protocol.folds: {too_few} Add patients, or group the class with another."
+        )
+    note = f"Only {found} folds are used, since {too_few} Results from so few are not reliable."
+    if note not in cohort.findings.notes:
+        cohort.findings.notes.append(note)
+    return found
 
 
 def _given_folds(cohort: Cohort, kind: str) -> list[str]:

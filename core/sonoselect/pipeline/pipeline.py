@@ -164,7 +164,7 @@ class Pipeline:
 
     def features(self, batch: Batch) -> dict[str, Floats]:
         """The named columns that do not depend on the fold; NaN for a scan that lacks one."""
-        columns = {}
+        columns: dict[str, Floats] = {}
         for variant in self.plan.variants:
             scans = batch.scans(variant, batch.view(variant, self.mask_use(variant)))
             for name, extractor in variant.named.items():
