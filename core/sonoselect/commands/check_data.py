@@ -46,7 +46,7 @@ class DataCheck:
 
     def csv(self) -> str:
         """A row for each sample."""
-        return scans_csv(checked_scans(self.cohort), self.cohort.mark_kinds)
+        return scans_csv(self.cohort)
 
     def sheet(self) -> str:
         """A page with the findings, and each scan with its mask and its marks."""

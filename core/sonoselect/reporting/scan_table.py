@@ -70,8 +70,9 @@ def _checked_scans(cohort: Cohort) -> Iterator[CheckedScan]:
         )
 
 
-def scans_csv(scans: Sequence[CheckedScan], mark_kinds: Sequence[str]) -> str:
-    """A row for each sample. What is unknown is an empty cell, never 0."""
+def scans_csv(cohort: Cohort) -> str:
+    """A row for each sample, also if it was left out unread. What is unknown is blank, never 0."""
+    scans, mark_kinds = checked_scans(cohort), cohort.mark_kinds
     given = ("source", "label", "patient", "birads", "scanner", "site")
     header = ["sample", *given, "group", "width", "height", "area", *mark_kinds, "marked_lesion"]
     header += ["copy_of", "left_out", "problem", "annotation", FURNITURE, "labels_conflict"]
@@ -89,7 +90,15 @@ def scans_csv(scans: Sequence[CheckedScan], mark_kinds: Sequence[str]) -> str:
             *(flag(scan.furniture), flag(scan.labels_conflict)),
         ]
 
-    return csv_text(header, map(cells, scans))
+    loaded = {(sample.source, sample.name) for sample in cohort.samples}
+    unread = [
+        list(
+            map({"sample": each.sample, "source": each.source, "left_out": each.reason}.get, header)
+        )
+        for each in cohort.findings.left_out
+        if (each.source, each.sample) not in loaded
+    ]
+    return csv_text(header, [*map(cells, scans), *unread])
 
 
 def counts_grid(cohort: Cohort) -> Grid:
