@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from sonoselect.base.arrays import Floats, Ints
+from sonoselect.base.arrays import Floats, Ints, Mask
 from sonoselect.base.errors import blame
 from sonoselect.base.method import FeatureClassifier
-from sonoselect.base.scans import Features, Scans
+from sonoselect.base.scans import Features
 from sonoselect.cohort.patients import sets_by
 from sonoselect.pipeline.fitting import FittedMethod
 from sonoselect.pipeline.model import Predictions
@@ -78,7 +78,8 @@ class Explainer:
     method: FittedMethod
 
     def explain(self, index: int, label: int) -> Explanation:
-        features = self._scans.take([index]).features()
+        row = np.count_nonzero(self._answered[:index])
+        features = Features(self._features.names, self._features.values[row : row + 1])
         found = shapley(self._predict, features.values[0], self._training.median, label)
         reasons = [
             self._reason(features, found.contributions, columns)
@@ -127,9 +128,14 @@ class Explainer:
     def _training(self) -> Distributions:
         return self.predictions.model.facts.distributions[self.method.variant.name]
 
+    @property
+    def _answered(self) -> Mask:
+        return self.predictions.outputs[self.method.variant.method].answered
+
     @cached_property
-    def _scans(self) -> Scans:
-        return self.predictions.scans(self.method)
+    def _features(self) -> Features:
+        """Of all answered scans at once, since a step may adapt to the scans that it is given."""
+        return self.predictions.scans(self.method).take(self._answered).features()
 
     @cached_property
     def _related(self) -> list[Ints]:
@@ -142,9 +148,9 @@ class Explainer:
     def _words(self) -> list[tuple[str, bool]]:
         """For each of the classifier's columns, its words and whether it has a name."""
         predictions, variant = self.predictions, self.method.variant
-        answered = [int(predictions.outputs[variant.method].answered.argmax())]
+        answered = [int(self._answered.argmax())]
         before_steps = predictions.model.pipeline.scans(variant, predictions.batch).take(answered)
-        names = self._scans.take(answered).features().names
+        names = self._features.names
         words = {name: (name, True) for name in names}  # A feature step may make new columns.
         needs = variant.component.needs()
         extractors = {
