@@ -17,6 +17,7 @@ from sonoselect.features.store import FailedScans, FeatureStore, Progress
 from sonoselect.io.arguments import Picture, samples_from
 from sonoselect.pipeline.batches import Batch
 from sonoselect.pipeline.fitting import FittedMethod
+from sonoselect.pipeline.origin import Origin
 from sonoselect.pipeline.outputs import Output, Stored
 from sonoselect.pipeline.pipeline import Pipeline
 from sonoselect.pipeline.reference import Appearance, Detector, Distributions, detector_input
@@ -42,6 +43,7 @@ class Facts(Stored):
     sensitivity: float = 0.95
     fingerprints: list[str] = []
     data: list[dict[str, Any]] = []
+    origin: Origin | None = None  # Format 1 has it only in the card's text.
     reading: Reading = NOTHING_STATED
     bit_depths: list[int] = []
 
