@@ -108,7 +108,7 @@ def _neighbourhoods(x: Array, dilation: int) -> Array:
     padded = np.zeros((count, rows + 2 * dilation, columns + 2 * dilation, channels), x.dtype)
     padded[:, dilation:-dilation, dilation:-dilation] = x
     side = 2 * dilation + 1
-    windows = sliding_window_view(padded, (side, side), axis=(1, 2))  # type: ignore[call-overload]
+    windows = sliding_window_view(padded, (side, side), axis=(1, 2))
     neighbours = windows[..., ::dilation, ::dilation].transpose(0, 1, 2, 4, 5, 3)
     return np.asarray(neighbours.reshape(count, rows, columns, -1))
 

@@ -89,7 +89,7 @@ class Dinov2Segmenter(Segmenter):
         scans = self._at_most(self.steps * BATCH // 2, scans)
         with_masks = scans.perturbed(WholeFrame())
         has_lesion = with_masks.tensor(self._frame_tokens().targets()).any(axis=(1, 2))
-        lesions = scans.take(has_lesion)
+        lesions = scans.take(np.flatnonzero(has_lesion))
         frames, crops = [(scans, with_masks)], [lesions.perturbed(LesionCrop())]
         if self.augment:
             copies = scans.perturbed(WholeFrame(augmented=True))
@@ -108,7 +108,8 @@ class Dinov2Segmenter(Segmenter):
         if len(scans) <= count:
             return scans
         tokens = self._frame_tokens()
-        checksums = [zlib.crc32(scans.take([row]).tensor(tokens)) for row in range(len(scans))]
+        each_scan = (scans.take([row]).tensor(tokens) for row in range(len(scans)))
+        checksums = [zlib.crc32(values.tobytes()) for values in each_scan]
         return scans.take(np.argsort(checksums, kind="stable")[:count])
 
     def _frame_tokens(self) -> Tokens:

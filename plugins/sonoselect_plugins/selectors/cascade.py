@@ -77,7 +77,7 @@ class Cascade(Selector):
     def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
         priority = self._inputs(model, scans, probabilities) @ model["weights"]
         cheap, costly = (np.full(len(scans), model[sort]) for sort in ("cheap", "costly"))
-        has_answer = ~np.isnan(probabilities).any(axis=2)
+        has_answer = ~np.isnan(probabilities[:, :, 0])
         # A scan with no cheap answer has to ask, whatever the budget.
         needs_costly = ~has_answer[:, model["cheap"]]
         asked = (priority > model["threshold"]) | needs_costly
