@@ -68,7 +68,7 @@ def test_a_result_does_not_depend_on_its_batch(fitted):
     scans = [phantom(number) for number in range(100, 104)]
     together, (alone,) = segment(fitted, scans)[1], segment(fitted, scans[1:2])
     assert (together.mask == alone.mask).all()
-    assert (together.extras["tokens"] == alone.extras["tokens"]).all()
+    assert (together.extras["dinov2_tokens"] == alone.extras["dinov2_tokens"]).all()
     assert together.confidence == alone.confidence
 
 

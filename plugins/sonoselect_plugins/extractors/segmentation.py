@@ -1,8 +1,11 @@
 """What a segmenter knows about its own mask, as features."""
 
 import math
+from pathlib import Path
 
-from sonoselect import Array, Extractor, Scan, SonoselectError
+from sonoselect import Array, Extractor, Scan
+from sonoselect_plugins.segmenters.boxes import box_of, cut, largest_part, with_margin
+from sonoselect_plugins.segmenters.tokens import CROP_SIZE, FRAME_SIZE, Tokens, pooled
 
 MEANINGS = {
     "automatic": "mask from the segmenter, not from a reader",
@@ -36,15 +39,22 @@ class SegmentationCues(Extractor):
 
 
 class SegmenterTokens(Extractor):
-    """The tokens that the "dinov2" segmenter pooled over its mask. No network runs again."""
+    """DINOv2's tokens of the whole frame and of a crop, pooled over the lesion, its rim and beyond.
+
+    The built-in segmenter has them ready. For any other mask, the network runs twice.
+    """
 
     name = "segmenter-tokens"
+    uses_all_cores = True
+
+    weights: Path | None = None
+    """A local copy of the pretrained model.safetensors, for masks from elsewhere."""
 
     def extract(self, scan: Scan) -> Array:
-        if scan.segmentation is None or "tokens" not in scan.segmentation.extras:
-            raise SonoselectError(
-                'this mask is not from the "dinov2" segmenter. Give the method that segmenter and '
-                '`masks = "automatic"`, or use the extractor "dinov2", which takes any mask.'
-            )
-        tokens: Array = scan.segmentation.extras["tokens"]
-        return tokens
+        if scan.segmentation and "dinov2_tokens" in scan.segmentation.extras:
+            ready: Array = scan.segmentation.extras["dinov2_tokens"]
+            return ready
+        crop = with_margin(box_of(largest_part(scan.lesion)))
+        (of_frame,) = Tokens(size=FRAME_SIZE, weights=self.weights).of([scan.image])
+        (of_crop,) = Tokens(size=CROP_SIZE, weights=self.weights).of([cut(scan.image, crop)])
+        return pooled((of_frame, scan.lesion), (of_crop, cut(scan.lesion, crop)))

@@ -14,7 +14,7 @@ from sonoselect import Context, Extractor, Scans, Segmentation, Segmenter
 from sonoselect_plugins.networks.dinov2 import PATCH
 from sonoselect_plugins.segmenters.augmentation import LesionCrop, WholeFrame
 from sonoselect_plugins.segmenters.inference import find, trace
-from sonoselect_plugins.segmenters.tokens import Tokens
+from sonoselect_plugins.segmenters.tokens import CROP_SIZE, FRAME_SIZE, Tokens
 from sonoselect_plugins.segmenters.training import (
     BATCH,
     Examples,
@@ -23,7 +23,6 @@ from sonoselect_plugins.segmenters.training import (
     train_decoder,
 )
 
-LAYERS = [4, 8]
 MOST_EPOCHS = 20
 SCANS_AT_ONCE = 16
 
@@ -31,11 +30,11 @@ SCANS_AT_ONCE = 16
 class Dinov2Segmenter(Segmenter):
     """Finds the lesion in the whole frame, then traces it in a crop or in a reader's box."""
 
-    name = "dinov2"
+    name = "dinov2-decoder"
 
-    size: int = Field(224, ge=3 * PATCH, le=518, multiple_of=PATCH)
+    size: int = Field(FRAME_SIZE, ge=3 * PATCH, le=518, multiple_of=PATCH)
     """The side of the whole frame for the network, in pixels."""
-    crop_size: int = Field(140, ge=3 * PATCH, le=518, multiple_of=PATCH)
+    crop_size: int = Field(CROP_SIZE, ge=3 * PATCH, le=518, multiple_of=PATCH)
     """The side of the crop around the lesion."""
     steps: int = Field(700, ge=10)
     """Training steps of each decoder, with 8 examples each; fewer for under 140 scans. Training
@@ -113,7 +112,7 @@ class Dinov2Segmenter(Segmenter):
         return scans.take(np.argsort(checksums, kind="stable")[:count])
 
     def _frame_tokens(self) -> Tokens:
-        return Tokens(size=self.size, layers=LAYERS, weights=self.weights)
+        return Tokens(size=self.size, weights=self.weights)
 
     def _crop_tokens(self) -> Tokens:
-        return Tokens(size=self.crop_size, layers=LAYERS, weights=self.weights)
+        return Tokens(size=self.crop_size, weights=self.weights)

@@ -7,7 +7,6 @@ import numpy as np
 
 from sonoselect import Array, Floats, Ints, Mask, Pixels, Scan, Segmentation
 from sonoselect_plugins.networks.decoder import CELLS, Decoder, Weights
-from sonoselect_plugins.networks.dinov2 import region_weights
 from sonoselect_plugins.segmenters.boxes import (
     box_of,
     cut,
@@ -17,6 +16,7 @@ from sonoselect_plugins.segmenters.boxes import (
     sides,
     with_margin,
 )
+from sonoselect_plugins.segmenters.tokens import pooled
 from sonoselect_plugins.segmenters.training import with_box
 
 TRACER_SHARE = 0.75  # Of the final logits. The rest is the finder's.
@@ -80,9 +80,7 @@ def trace(tracers: Sequence[Weights], candidate: Candidate, tokens: Array) -> Se
         extras={
             "peak": peak,
             "agreement": float(2 * framed[mask].sum() / (mask.sum() + framed.sum())),
-            "tokens": np.concatenate(
-                [_pooled(candidate.frame_tokens, mask), _pooled(tokens, in_crop)]
-            ),
+            "dinov2_tokens": pooled((candidate.frame_tokens, mask), (tokens, in_crop)),
         },
     )
 
@@ -114,11 +112,3 @@ def _filled(mask: Mask) -> Mask:
     filled = mask.astype(np.uint8)
     contours, _ = cv2.findContours(filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return np.asarray(cv2.drawContours(filled, contours, -1, 1, cv2.FILLED), bool)
-
-
-def _pooled(tokens: Array, mask: Mask) -> Array:
-    import cv2
-
-    cover = cv2.resize(mask.astype(np.float32), tokens.shape[:2], interpolation=cv2.INTER_AREA)
-    pooled = region_weights(cover) @ tokens.reshape(-1, tokens.shape[2])
-    return np.asarray(pooled.ravel(), np.float16)

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sonoselect import Array, Extractor, Pixels, Scan
+from sonoselect import Array, Extractor, Mask, Pixels, Scan
 from sonoselect_plugins.networks import dinov2
 from sonoselect_plugins.networks.decoder import CELLS
 from sonoselect_plugins.segmenters.boxes import resized
 
+FRAME_SIZE, CROP_SIZE = 224, 140
 STEPS_PER_UNIT = 24  # Of the standardised tokens, when they are stored as one byte each.
 
 
@@ -20,7 +21,7 @@ class Tokens(Extractor):
     uses_all_cores = True
 
     size: int
-    layers: list[int]
+    layers: list[int] = [4, 8]
     weights: Path | None
 
     def needs_mask(self) -> bool:
@@ -42,6 +43,17 @@ class Tokens(Extractor):
 
     def targets(self) -> "Targets":
         return Targets(size=self.size // dinov2.PATCH * CELLS)
+
+
+def pooled(*views: tuple[Array, Mask]) -> Array:
+    """Each view's tokens, averaged over its mask, the mask's rim and the rest."""
+    import cv2
+
+    averages = []
+    for tokens, mask in views:
+        cover = cv2.resize(mask.astype(np.float32), tokens.shape[:2], interpolation=cv2.INTER_AREA)
+        averages.append(dinov2.region_weights(cover) @ tokens.reshape(-1, tokens.shape[2]))
+    return np.asarray(averages, np.float16).ravel()
 
 
 class Targets(Extractor):
