@@ -24,7 +24,7 @@ NETWORKS = [name for name, kind in BUILT_IN.items() if "size" in kind.model_fiel
 
 
 def options(name):
-    small = SMALL | ({"size": 42, "crop_size": 42, "steps": 20} if "dinov2" in name else {})
+    small = SMALL | ({"size": 56, "crop_size": 56, "steps": 60} if "dinov2" in name else {})
     return {key: value for key, value in small.items() if key in BUILT_IN[name].model_fields}
 
 
