@@ -14,6 +14,7 @@ def pytest_configure(config):
     # One cache for all workers, since converting a network takes most of a minute.
     if not hasattr(config, "workerinput"):
         os.environ["SONOSELECT_CACHE"] = cache = tempfile.mkdtemp(prefix="sonoselect-tests-")
+        os.environ["SONOSELECT_KEY_FILE"] = str(Path(cache, "pseudonyms.key"))
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
 
 

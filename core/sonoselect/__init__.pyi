@@ -48,7 +48,6 @@ from .commands.features import extract_features as extract_features
 from .commands.fetch import fetch as fetch
 from .commands.new_plugin import new_plugin as new_plugin
 from .commands.predict import predict as predict
-from .commands.run import log_run as log_run
 from .commands.run import run as run
 from .commands.segment import segment as segment
 from .commands.train import train as train
@@ -82,4 +81,6 @@ from .registry.catalogue import Registry as Registry
 from .registry.hooks import hookimpl as hookimpl
 from .reporting.run import Run as Run
 from .reporting.run import open_run as open_run
-from .reporting.tracking.store import ui as ui
+from .reporting.tracking.tracker import log_run as log_run
+from .reporting.tracking.tracker import pseudonyms as pseudonyms
+from .reporting.tracking.ui import ui as ui

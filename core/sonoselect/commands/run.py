@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,7 +23,7 @@ from sonoselect.io.files import write_whole
 from sonoselect.io.guard import Guard
 from sonoselect.registry.catalogue import Registry
 from sonoselect.registry.sources import REGISTRY_FILE
-from sonoselect.reporting.run import Run, open_run
+from sonoselect.reporting.run import Run
 from sonoselect.reporting.tracking.tracker import Tracker
 from sonoselect.reporting.writing import RESULTS, write_results
 
@@ -62,7 +63,7 @@ def run(
     record = start_record(study, setup)
     path = Path(out or RUNS / f"{record.name}-{record.fingerprint[:8]}")
     folder = RunFolder(path, record.fingerprint)
-    with _tracked(study):
+    with _tracked(study, setup):
         if earlier := folder.finished(overwrite):
             _restore_files(study, setup, finished := Run(path, earlier))
         else:
@@ -76,17 +77,12 @@ def run(
     return finished
 
 
-def log_run(folder: PathLike) -> None:
-    """Log a finished run to MLflow, as far as it is not there yet."""
-    Tracker().complete(open_run(folder))
-
-
 @contextmanager
-def _tracked(study: Study) -> Iterator[None]:
+def _tracked(study: Study, setup: Setup) -> Iterator[None]:
     if not study.experiment.tracking.enabled:
         yield
         return
-    study.registry.register(tracker := Tracker())
+    study.registry.register(tracker := Tracker(partial(_read_scan, setup)))
     try:
         yield
     finally:
@@ -124,16 +120,17 @@ def _experiment_text(study: Study) -> str:
         ) from error
 
 
-def _write_files(study: Study, setup: Setup, finished: Run, folder: Path) -> None:
-    def read(method: str, row: int) -> Scan:
-        variant = setup.pipeline.plan.methods()[method.partition("[")[0]][0]
-        return setup.with_reference(variant, setup.cohort.used[row])
+def _read_scan(setup: Setup, method: str, row: int) -> Scan:
+    variant = setup.pipeline.plan.methods()[method.partition("[")[0]][0]
+    return setup.with_reference(variant, setup.cohort.used[row])
 
+
+def _write_files(study: Study, setup: Setup, finished: Run, folder: Path) -> None:
     write_whole(folder / EXPERIMENT, _experiment_text(study))
     files = sorted({each.origin for each in study.registry.offers if each.file})
     if files and not (folder / REGISTRY_FILE).exists():
         write_whole(folder / REGISTRY_FILE, tomli_w.dumps({"format": 1, "plugins": files}))
-    write_results(folder, finished.record, finished.summary, read)
+    write_results(folder, finished.record, finished.summary, partial(_read_scan, setup))
 
 
 def _restore_files(study: Study, setup: Setup, finished: Run) -> None:

@@ -20,7 +20,6 @@ from sonoselect.evaluation.folder import RECORD, RunFolder, read_record
 from sonoselect.evaluation.preparation import prepare
 from sonoselect.evaluation.provenance import start_record, with_shortcuts
 from sonoselect.evaluation.record import MethodRecord, Record
-from sonoselect.evaluation.scoring import summarise
 from sonoselect.evaluation.splits import refit
 from sonoselect.io.guard import Guard
 from sonoselect.pipeline.archive import save
@@ -30,6 +29,7 @@ from sonoselect.pipeline.pipeline import Pipeline
 from sonoselect.pipeline.reference import Detector, Distributions, detector_features, detector_input
 from sonoselect.registry.catalogue import Registry
 from sonoselect.reporting.card import model_card
+from sonoselect.reporting.run import Run
 from sonoselect.reporting.tracking.models import log_model
 
 
@@ -82,7 +82,7 @@ def train(
         pipeline = setup.pipeline.fit(training)
         pipeline = pipeline.only(pipeline.points.values())
         facts = _facts(study, pipeline, training, method or _best(pipeline), record)
-        card = model_card(record, pipeline, facts.method, summarise(results) if results else None)
+        card = model_card(record, pipeline, facts.method, results.summary if results else None)
         save(model := Model(pipeline, facts, card), out, study.registry)
     work.tidy()
     with contextlib.suppress(OSError):
@@ -91,7 +91,7 @@ def train(
     uri = None
     try:
         if study.experiment.tracking.enabled:
-            uri = log_model(model, out, record, register)
+            uri = log_model(model, out, record, results, register, study.registry)
     except SonoselectError as error:
         if register:
             raise
@@ -149,7 +149,7 @@ def _own(method: MethodRecord) -> dict[str, Any]:
     return {key: value for key, value in method.parameters.items() if key != "segmenter"}
 
 
-def _matching_run(record: Record, given: PathLike | None) -> Record | None:
+def _matching_run(record: Record, given: PathLike | None) -> Run | None:
     def essence(of: Record) -> object:
         training = [(sample.content, sample.label) for sample in of.samples if not sample.test]
         shared = ("preprocess", "protocol.selector_data")
@@ -163,10 +163,10 @@ def _matching_run(record: Record, given: PathLike | None) -> Record | None:
             raise SonoselectError(
                 f"--run {given} has other data, methods or threshold. Give a run of these."
             )
-        return found
+        return Run(Path(given), found)
     files = sorted(RUNS.glob(f"{record.name}-*/{RECORD}"), key=lambda file: -file.stat().st_mtime)
     for file in files:
         with contextlib.suppress(SonoselectError):
             if essence(found := read_record(file.parent)) == essence(record):
-                return found
+                return Run(file.parent, found)
     return None

@@ -17,6 +17,14 @@ class Dataset:
     path: Path | None
     source: str
 
+    @property
+    def is_named(self) -> bool:
+        """Whether `source` is a public set's title or the user's own word, and no file's name."""
+        if self.path is None or self.source == self.loader.title:
+            return True
+        is_longer = self.source.startswith(f"{self.path.parent.name}-")
+        return self.path.stem not in self.source and not is_longer
+
     def table(self) -> Document:
         path = {} if self.path is None else {"path": str(self.path)}
         options = self.loader.model_dump(mode="json", exclude_none=True)

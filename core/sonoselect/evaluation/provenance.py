@@ -8,7 +8,7 @@ from uuid import uuid4
 from sonoselect.base.extractor import Extractor
 from sonoselect.cohort.shortcuts import find_shortcuts, screening_extractors
 from sonoselect.config.plan import Plan, Variant, table_of
-from sonoselect.config.study import Study
+from sonoselect.config.study import DATA_KEYS, Study
 from sonoselect.evaluation.preparation import Setup
 from sonoselect.evaluation.record import MethodRecord, Record, SampleRecord
 from sonoselect.io.digests import digest
@@ -64,7 +64,9 @@ def start_record(study: Study, setup: Setup) -> Record:
             | {"classes": list(cohort.task.classes)}
             | {"evaluation": experiment.evaluation.model_dump(include={"threshold", "sensitivity"})}
             | {"data": sorted({s.source for s in samples if not s.test})}
-        ),
+        )
+        | _loader_options(resolved),
+        stated_sources=[each.source for each in study.datasets if each.is_named],
         evaluation=experiment.evaluation,
         tracking=experiment.tracking,
         data_digest=digest([(s.content, s.label, s.test) for s in samples])[:16],
@@ -85,6 +87,11 @@ def _versions(study: Study, kinds: set[type]) -> dict[str, str]:
         | {each.metadata["Name"]: each.version for each in libraries}
         | {each.origin: each.version for each in plugins if each.version and not each.shipped}
     )
+
+
+def _loader_options(resolved: Document) -> Document:
+    tables = ((f"{key}.{n}", table) for key in DATA_KEYS for n, table in enumerate(resolved[key]))
+    return {f"{at}.{key}": v for at, table in tables for key, v in table.items() if key != "path"}
 
 
 def _settled(plan: Plan) -> Document:

@@ -102,7 +102,8 @@ class Record(Stored):
     """All that a run found, from which its report is derived.
 
     `id` is this run's own; `fingerprint` is the same wherever experiment, data and code are.
-    `shortcuts` are those of the `notes` that tell of a shortcut to the label.
+    `shortcuts` are those of the `notes` that tell of a shortcut to the label. `stated_sources` are
+    the sources whose names were not taken from a file's.
     """
 
     format: int = FORMAT
@@ -124,6 +125,7 @@ class Record(Stored):
     shortcuts: list[str] = []
     segmenters: list[MethodRecord] = []
     date: str = ""
+    stated_sources: list[str] = []
 
     @property
     def task(self) -> Task:

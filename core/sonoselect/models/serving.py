@@ -49,7 +49,7 @@ class Served:
         answers = answer_columns(predictions, predictions.method)
         answers["refer"] = [int(each or 0) for each in answers["refer"]]
         others = {
-            f"p_malignant_{n}": o.probabilities[:, -1].tolist()
+            f"p_{predictions.classes[-1]}_{n}": o.probabilities[:, -1].tolist()
             for n, o in predictions.outputs.items()
         }
         return answers | others

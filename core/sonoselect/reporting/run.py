@@ -1,6 +1,6 @@
 """A finished run, as Python callers and hooks get it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -12,10 +12,14 @@ from sonoselect.evaluation.summary import Summary
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A finished run: its folder, every fold's answers, and their `summary`."""
+    """A finished run: its folder, every fold's answers, and their `summary`.
+
+    `links` are the addresses at which listeners, such as MLflow's, have just published it.
+    """
 
     folder: Path
     record: Record
+    links: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def summary(self) -> Summary:

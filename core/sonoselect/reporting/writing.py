@@ -23,7 +23,7 @@ REPORT, PLAIN_REPORT = "report.html", "report-without-scans.html"
 RESULTS = (REPORT, PLAIN_REPORT, "predictions.csv", "summary.json", "table.csv", "table.tex")
 
 
-def write_results(folder: Path, record: Record, summary: Summary, read: ScanReader) -> None:
+def write_results(folder: Path, record: Record, summary: Summary, read: ScanReader | None) -> None:
     write_whole(folder / "predictions.csv", predictions_csv(record))
     write_whole(folder / "summary.json", summary.model_dump_json(indent=1))
     write_whole(folder / "table.csv", metrics_csv(summary))
@@ -43,7 +43,7 @@ def write_results(folder: Path, record: Record, summary: Summary, read: ScanRead
                 "leaderboard": leaderboard(split),
                 "tables": sections(split, record.classes),
                 "figures": figures,
-                "galleries": galleries(pool, read),
+                "galleries": galleries(pool, read) if read else [],
             }
         )
     shared = {"record": record, "parts": parts, "cohort": cohort_grid(summary)}
