@@ -9,6 +9,7 @@ import sonoselect
 from sonoselect.cli import options as opt
 
 app = opt.new_app()
+Folders = Annotated[list[Path], Argument(help="Finished runs' folders.")]
 
 
 @app.command()
@@ -45,8 +46,15 @@ def run(
         )
     show_summary(finished.summary)
     say(f"\nReport: {finished.folder / 'report.html'}")
-    if finished.record.tracking.enabled:
-        say("MLflow: sonoselect ui")
+    if link := finished.links.get("MLflow"):
+        _show_ranking(link)
+
+
+def _show_ranking(link: str) -> None:
+    from sonoselect.cli.display import say
+    from sonoselect.reporting.tracking.location import is_server, tracking_uri
+
+    say(f"MLflow: {link}" if is_server(tracking_uri()) else f"MLflow: sonoselect ui, then {link}")
 
 
 @app.command()
@@ -57,38 +65,63 @@ def init(preset: Annotated[str, Argument()] = "quick", registry: opt.RegistryFil
 
 @app.command()
 def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
-    """Start MLflow's UI on this folder's store, on loopback."""
+    """Start MLflow's UI on this folder's store, on loopback. It opens on the latest ranking."""
     sonoselect.ui(port)
 
 
 @app.command()
-def compare(folders: Annotated[list[Path], Argument(help="Finished runs' folders.")]) -> None:
-    """Set finished runs side by side, with paired differences from the first."""
+def compare(folders: Folders) -> None:
+    """Give paired differences: of every two methods in one run, or of runs from the first."""
     from sonoselect.cli.display import say, show_grid
     from sonoselect.reporting.tables import SPLITS, Grid
 
     rows = sonoselect.compare(*folders)
+    header = ["Run", "Method", "Against", "AUC", "Accuracy", "Scans", "Difference", "The method is"]
+    first = 1 if len(folders) == 1 else 0  # One run needs no column.
     for split in dict.fromkeys(row.split for row in rows):
         cells = [
             [
                 *(row.run, row.method, row.reference, row.auc.text(), f"{row.accuracy.value:.3f}"),
-                row.difference.text(sign="+") if row.difference else "",
-            ]
+                *(str(row.scans), row.difference.text(sign="+") if row.difference else ""),
+                row.outcome,
+            ][first:]
             for row in rows
             if row.split == split
         ]
         say(f"{SPLITS[split]}\n")
-        show_grid(Grid(["Run", "Method", "Against", "AUC", "Accuracy", "Difference"], cells), 3)
+        show_grid(Grid(header[first:], cells), 3 - first)
         say()
-    say("Differences in AUC are from the first run. Their 95% intervals hold all at once.")
+    other = "the other method" if first else "the other method in the first run"
+    say(f"A difference is the method's AUC minus that of {other}, on the scans that both answer.")
+    say("Their 95% confidence intervals are simultaneous: they allow for the number of pairs.")
 
 
 @app.command()
-def log(folders: Annotated[list[Path], Argument(help="Finished runs' folders.")]) -> None:
+def log(folders: Folders) -> None:
     """Log finished runs to MLflow, as far as they are not there yet."""
+    from sonoselect.cli.display import say
+
     for folder in folders:
-        sonoselect.log_run(folder)
-        print(f"Logged {folder}")
+        say(f"Logged {folder}: {sonoselect.log_run(folder)}")
+
+
+@app.command()
+def lookup(
+    folder: Annotated[Path, Argument(help="A finished run's folder.")],
+    pseudonyms: Annotated[list[str] | None, Argument(help="By default, all of them.")] = None,
+) -> None:
+    """Print the names behind the pseudonyms that a tracking server got, as CSV."""
+    from sonoselect.cli.display import say
+    from sonoselect.io.files import csv_text
+
+    names = sonoselect.pseudonyms(folder)
+    if unknown := [each for each in pseudonyms or () if each not in names]:
+        raise sonoselect.SonoselectError(
+            f'{folder} has no pseudonym "{unknown[0]}". Give the run that it came from, on the '
+            "machine that logged it."
+        )
+    rows = [(each, names[each]) for each in pseudonyms or names]
+    say("\n".join(csv_text(["pseudonym", "name"], rows).splitlines()))
 
 
 @app.command()

@@ -132,6 +132,8 @@ class Tracking(Options):
     """Whether to log at all."""
     upload_scans: bool = False
     """Send pictures of scans to a remote tracking server too."""
+    pseudonyms: bool = True
+    """Send a remote tracking server keyed pseudonyms in place of patient ids and file names."""
 
 
 class Compute(Options):

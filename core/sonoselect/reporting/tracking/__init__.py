@@ -1,1 +1,1 @@
-"""MLflow."""
+"""Runs and models in MLflow."""

@@ -1,59 +1,134 @@
-"""A trained model in MLflow, with a signature and its requirements."""
+"""A trained model in MLflow, with its parameters, results, signature and requirements."""
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from sonoselect.evaluation.record import Record
+from sonoselect.evaluation.summary import Summary
 from sonoselect.pipeline.model import Model
-from sonoselect.reporting.tracking.store import connect, experiment_id, reaching, tracking_uri
+from sonoselect.registry.catalogue import Registry
+from sonoselect.reporting.card import model_card
+from sonoselect.reporting.run import Run
+from sonoselect.reporting.tracking import contents
+from sonoselect.reporting.tracking.client import ANSWER_SECONDS, ClientStore, patience
+from sonoselect.reporting.tracking.descriptions import inert
+from sonoselect.reporting.tracking.location import reaching
+from sonoselect.reporting.tracking.opening import open_client
+from sonoselect.reporting.tracking.parameters import parameters_of
+from sonoselect.reporting.tracking.shared_model import save_shared
+from sonoselect.reporting.tracking.sharing import Sharing, sharing_for
+from sonoselect.reporting.tracking.store import (
+    DESCRIPTION,
+    FINISHED,
+    RUNNING,
+    Entry,
+    Logged,
+    Point,
+    as_points,
+    as_texts,
+)
+
+LOADER = "sonoselect.models.serving"
+# A server may pass the file on to its own storage before it answers.
+STORED_BYTES_A_SECOND = 5_000_000
 
 
-def log_model(model: Model, file: Path, record: Record, register: str | None) -> str:
-    """The address that `mlflow models serve` takes."""
-    with reaching(f"the model, which is safe in {file}"):
-        client = connect()
-        import mlflow
-
-        tags = {"level": "model", "method": model.facts.method, "data_digest": record.data_digest}
-        experiment = experiment_id(client, record.name)
-        with (
-            _fluent_api(),
-            mlflow.start_run(None, experiment, f"model {file.stem}", True, tags=tags),
-        ):
-            mlflow.log_text(model.card, "card.md")
-            logged = mlflow.pyfunc.log_model(
-                name="model",
-                loader_module="sonoselect.models.serving",
-                data_path=str(file),
-                signature=_signature(model),
-                pip_requirements=_requirements(record),
-                registered_model_name=register,
+def log_model(
+    model: Model,
+    file: Path,
+    record: Record,
+    results: Run | None,
+    register: str | None,
+    registry: Registry,
+) -> str:
+    """The address that `mlflow models serve` takes. `results` is the run that the card quotes."""
+    with reaching(f"the model, which is safe in {file}"), TemporaryDirectory() as folder:
+        store = open_client(record.name)
+        if sharing := sharing_for(record, store.is_local):
+            file, record = Path(folder, "model.zip"), sharing.record(record)
+            if results:
+                results = Run(results.folder, Sharing(results.record).record(results.record))
+            card = model_card(
+                record, model.pipeline, model.facts.method, results.summary if results else None
             )
-    if register:
-        return f"models:/{register}/{logged.registered_model_version}"
-    return str(logged.model_uri)
+            save_shared(model := replace(model, card=card), file, sharing, registry)
+        entry = _entry(model, record, results.summary if results else None)
+        _package(model, file, record, package := Path(folder, "package"))
+        tags = {"level": "model", "method": model.facts.method, "data_digest": record.data_digest}
+        with store.batch():
+            run = store.create(f"model {model.facts.method if sharing else file.stem}", tags)
+            store.add(run, entry)
+        with patience(ANSWER_SECONDS + file.stat().st_size // STORED_BYTES_A_SECOND):
+            uri = _upload(store, run, entry, package, register)
+            store.add(run, Entry(FINISHED))
+    return uri
 
 
-@contextmanager
-def _fluent_api() -> Iterator[None]:
-    """Point MLflow's global state at our store, and leave it as the caller had it."""
-    import mlflow
-
-    uri, before = (
-        tracking_uri(),
-        mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None,
+def _entry(model: Model, record: Record, summary: Summary | None) -> Entry:
+    method = next(each for each in record.methods if each.name == model.facts.method)
+    fitted = model.fitted(method.name)
+    points = [Point("inner_auc", fitted.inner_auc), Point("threshold", fitted.threshold)]
+    points += contents.method_points(summary, method) if summary else ()
+    paragraphs = [f"**{inert(warning)}**" for warning in record.shortcuts]
+    paragraphs.append(f"Default method: {inert(method.name)}. The model card is card.md.")
+    if summary:
+        paragraphs.append("The metrics are those of a run of this experiment on the same data.")
+    return Entry(
+        RUNNING,
+        as_texts({DESCRIPTION: "\n\n".join(paragraphs)}),
+        as_texts(parameters_of(record, method)),
+        as_points(points),
+        contents.datasets(record),
+        {"card.md": model.card.encode()},
     )
-    mlflow.set_tracking_uri(uri)
+
+
+def _package(model: Model, file: Path, record: Record, folder: Path) -> None:
+    from mlflow import pyfunc
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*input example")  # An example would be a scan.
+        pyfunc.save_model(
+            str(folder),
+            loader_module=LOADER,
+            data_path=str(file),
+            signature=_signature(model),
+            pip_requirements=_requirements(record),
+        )
+
+
+def _upload(
+    store: ClientStore, run: Logged, entry: Entry, package: Path, register: str | None
+) -> str:
+    """Not with MLflow's `log_model`, which also sends the user's name, script and repository."""
+    from mlflow.entities import LoggedModelOutput, Metric
+    from mlflow.exceptions import MlflowException
+
+    client = store.client
+    logged = client.create_logged_model(
+        store.experiment, "model", run.id, params=dict(entry.parameters)
+    )
+    client.log_model_artifacts(logged.model_id, str(package))
+    client.finalize_logged_model(logged.model_id, "READY")
+    client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
+    metrics = [Metric(k, v, run.started, step, logged.model_id) for k, v, step in entry.points]
+    client.log_batch(run.id, metrics, synchronous=True)
+    if not register:
+        return str(logged.model_uri)
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*input example")  # An example would be a scan.
-            yield
-    finally:
-        mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
+        client.create_registered_model(register)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    version = client.create_model_version(
+        register, logged.model_uri, run.id, model_id=logged.model_id
+    )
+    return f"models:/{register}/{version.version}"
 
 
 def _signature(model: Model) -> Any:
@@ -66,14 +141,19 @@ def _signature(model: Model) -> Any:
         ColSpec("double", "pixel_size_mm", required=False),
         *(ColSpec("string", name) for name in model.columns),
     ]
-    outputs = [
-        ColSpec("string", "chosen"),
-        *(ColSpec("double", f"p_{label}") for label in model.classes),
-        ColSpec("string", "predicted"),
-        *(ColSpec("long", name) for name in ("above_threshold", "refer", "far_from_training")),
-        *(ColSpec("double", f"p_malignant_{method}") for method in model.pipeline.points),
-    ]
+    outputs = [ColSpec(kind, name) for kind, name in _outputs(model)]
     return ModelSignature(Schema([*inputs]), Schema([*outputs]))
+
+
+def _outputs(model: Model) -> Iterator[tuple[str, str]]:
+    yield "string", "chosen"
+    yield from (("double", f"p_{label}") for label in model.classes)
+    yield "string", "predicted"
+    yield from (("long", name) for name in ("above_threshold", "refer", "far_from_training"))
+    if any(model.fitted(method).has_budget for method in model.pipeline.points):
+        yield "long", "wants_costly"
+    positive = model.pipeline.task.positive
+    yield from (("double", f"p_{positive}_{method}") for method in model.pipeline.points)
 
 
 def _requirements(record: Record) -> list[str]:
