@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from sonoselect.base.errors import SonoselectError
 from sonoselect.pipeline.archive import FILES, save
 from sonoselect.pipeline.model import Model
@@ -25,6 +27,8 @@ def save_shared(model: Model, file: Path, sharing: Sharing, registry: Registry) 
         {key: v for key, v in options.items() if key == "use" or isinstance(v, int | float)}
         for options in model.facts.data
     ]
+    if any(sharing.method(each.name) != each.name for each in model.pipeline.plan.everything()):
+        raise SonoselectError(f"its sweep has values that may be names of files. {REMEDY}")
     save(replace(model, facts=model.facts.model_copy(update={"data": data})), file, registry)
     with zipfile.ZipFile(file) as archive:
         if any(name.startswith(f"{FILES}/") for name in archive.namelist()):
@@ -36,9 +40,11 @@ def save_shared(model: Model, file: Path, sharing: Sharing, registry: Registry) 
 
 
 def _texts(archive: zipfile.ZipFile) -> Iterator[str]:
-    """All strings in the JSON of the description and of the fitted states, which are archives."""
+    """All strings in the description and in the fitted states, some of which are archives."""
     for name in archive.namelist():
         if name.endswith(".json"):
             yield from re.findall(r'(?<=")[^"\\]+(?=\\*")', archive.read(name).decode())
+        elif name.endswith(".npy") and (array := np.load(archive.open(name))).dtype.kind == "U":
+            yield from array.ravel().tolist()
         elif name.endswith(".skops"):
             yield from _texts(zipfile.ZipFile(io.BytesIO(archive.read(name))))

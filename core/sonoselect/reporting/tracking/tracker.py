@@ -101,7 +101,7 @@ class Tracker:
 
 
 def log_run(folder: Path | str) -> str:
-    """Log a finished run to MLflow, as far as it is not there yet. Returns its ranking's address."""
+    """Log what MLflow lacks of a finished run, and return the address of its ranking."""
     run = open_run(folder)
     with reaching("the run"):
         Tracker().complete(run)

@@ -35,24 +35,25 @@ def experiment_tags(
     experiment: str, summary: Summary, reference: str, tags: Sequence[str]
 ) -> dict[str, str]:
     """Both views. They show differences from `reference`, and these `tags`."""
-    difference = valid_key(difference_name(reference))
+    first = next(iter(summary.splits))  # Cross-validation, if there was any.
+    difference = valid_key(metric_name(first, difference_name(reference)))
     aucs = [metric_name(split, "auc") for split in summary.splits]
     table = {
         "searchFilter": METHODS,
-        "orderByKey": "metrics.`auc`",
+        "orderByKey": f"metrics.`{aucs[0]}`",
         "orderByAsc": False,
         "selectedColumns": [
             "attributes.`Dataset`",
             *(
                 f"metrics.`{key}{end}`"
-                for key in ("auc", difference)
+                for key in (aucs[0], difference)
                 for end in ("", "_low", "_high")
             ),
             *(f"metrics.`{key}`" for key in aucs[1:]),
             *(f"tags.`{tag}`" for tag in tags),
         ],
     }
-    bars = [*aucs, difference, "sensitivity", "specificity"]
+    bars = [*aucs, difference, *(metric_name(first, key) for key in ("sensitivity", "specificity"))]
     charts = table | {
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,
