@@ -15,10 +15,10 @@ def describe(
     summary: Summary, method: MethodRecord, pairs: Sequence[Compared], changed: str, links: str
 ) -> str:
     """`changed` is what differs from the method's previous run. `links` is Markdown."""
-    paragraphs = [f"**{inert(warning)}**" for warning in summary.shortcuts]
+    paragraphs = [links, *(f"**{inert(warning)}**" for warning in summary.shortcuts)]
     if changed:
         paragraphs.append(f"Changed since the previous run of this method: {inert(changed)}")
-    paragraphs += [links, *_results(summary, method, pairs)]
+    paragraphs += _results(summary, method, pairs)
     while len(text := "\n\n".join(paragraphs)) > LONGEST_VALUE:
         paragraphs.pop()
     return text

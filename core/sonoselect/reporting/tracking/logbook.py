@@ -35,10 +35,10 @@ from sonoselect.reporting.tracking.store import (
     as_points,
     as_texts,
 )
+from sonoselect.reporting.tracking.views import CHANGED, WARNING
 from sonoselect.reporting.writing import PLAIN_REPORT, REPORT, write_results
 
 RUN, PROCESS, REPORT_RUN = "sonoselect.run", "sonoselect.process", "sonoselect.report"
-CHANGED, WARNING = "changed", "warning"
 FILES = ("experiment.toml", "summary.json", "table.csv", "figures/*.svg")
 
 
@@ -78,38 +78,12 @@ class Logbook:
         for fold in finished.record.folds:
             self._log_fold(fold)
         holder = self._run(self.methods[0])  # The report is stored once, and the others link to it.
-        if all(
+        is_whole = all(
             self._is_finished(method) and self._run(method).tags.get(REPORT_RUN) == holder.id
             for method in self.methods
-        ):
-            return
-        summary, files = finished.summary, self._files(finished, read)
-        pairs = [p for p in every_pair(finished.record, both_ways=True) if p.difference]
-        tags = {REPORT_RUN: holder.id, "run_folder": folder, "mlflow.source.name": folder}
-        tags |= {WARNING: "shortcut in the data"} if summary.shortcuts else {}
-        experiment, report = self.store.experiment, REPORT if REPORT in files else PLAIN_REPORT
-        links = f"[Report]({views.file_route(experiment, holder.id, report)}) · "
-        links += views.view_links(experiment)
-        with self.store.batch():
-            shown = {*tags, *(key for run in self.runs.values() for key in run.tags)}
-            reference = best_on_training_data(finished.record, ["classifier"])
-            columns = [tag for tag in (WARNING, CHANGED) if tag in shown]
-            self.store.tag_experiment(
-                views.experiment_tags(experiment, summary, reference, columns)
-            )
-            for method in self.methods:
-                run = self._run(method)
-                own = [p for p in pairs if p.method == method.name and method.kind != SEGMENTER]
-                text = describe(summary, method, own, run.tags.get(CHANGED, ""), links)
-                entry = Entry(
-                    FINISHED,
-                    as_texts(tags | {DESCRIPTION: text}),
-                    as_texts(parameters_of(self.record, method)),
-                    as_points(contents.method_points(summary, method, own)),
-                    self.datasets,
-                    files if run is holder else {},
-                )
-                self.store.add(run, entry)
+        )
+        if not is_whole:
+            self._log_results(finished, folder, holder, self._files(finished, read))
 
     def fail(self, error: BaseException) -> None:
         status = FAILED if isinstance(error, Exception) else KILLED
@@ -118,6 +92,39 @@ class Logbook:
             for run in self.store.running():
                 if run.tags.get(RUN) == self.record.id:
                     self.store.add(run, Entry(status, as_texts({"error": message})))
+
+    def _log_results(
+        self, finished: Run, folder: str, holder: Logged, files: Mapping[str, bytes]
+    ) -> None:
+        summary, experiment = finished.summary, self.store.experiment
+        pairs = [pair for pair in every_pair(finished.record, both_ways=True) if pair.difference]
+        tags = {REPORT_RUN: holder.id, "run_folder": folder, "mlflow.source.name": folder}
+        tags |= {WARNING: "shortcut"} if summary.shortcuts else {}
+        report = views.file_route(
+            experiment, holder.id, REPORT if REPORT in files else PLAIN_REPORT
+        )
+        links = f"[Report]({report}) · {views.view_links(experiment)}"
+        reference = best_on_training_data(finished.record, ["classifier"])
+        with self.store.batch():
+            used = {
+                *tags,
+                *(key for run in self.store.tagged("level", "method") for key in run.tags),
+            }
+            self.store.tag_experiment(views.experiment_tags(experiment, summary, reference, used))
+            for method in self.methods:
+                run = self._run(method)
+                own = [p for p in pairs if p.method == method.name and method.kind != SEGMENTER]
+                text = describe(summary, method, own, run.tags.get(CHANGED, ""), links)
+                differences = views.difference_tags(summary, method, own)
+                entry = Entry(
+                    FINISHED,
+                    as_texts(tags | differences | {DESCRIPTION: text}),
+                    as_texts(parameters_of(self.record, method)),
+                    as_points(contents.method_points(summary, method, own)),
+                    self.datasets,
+                    files if run is holder else {},
+                )
+                self.store.add(run, entry)
 
     def _private(self, kind: str, name: str) -> str:
         return self.sharing.pseudonyms(kind, name) if self.sharing else name

@@ -3,12 +3,20 @@
 import json
 import os
 import sys
+import warnings
 from pathlib import Path
 
 from sonoselect.reporting.tracking.client import connect
 from sonoselect.reporting.tracking.database import ARTIFACTS
 from sonoselect.reporting.tracking.location import database_file, tracking_uri
 from sonoselect.reporting.tracking.views import RANKING, VIEW, view_route
+
+# Unless the user has chosen otherwise: the menu for model training, and no chat beside the table.
+SCRIPT = """<script>
+if (!location.hash) history.replaceState(null, "", ROUTE);
+localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true";
+</script>"""
 
 
 def latest_ranking(uri: str) -> str:
@@ -25,6 +33,7 @@ def serve(host: str, port: int) -> None:
     os.environ["_MLFLOW_SERVER_FILE_STORE"] = os.environ["_MLFLOW_SERVER_REGISTRY_STORE"] = uri
     os.environ["_MLFLOW_SERVER_ARTIFACT_ROOT"] = artifacts.as_uri()
     os.environ["_MLFLOW_SGI_NAME"] = "uvicorn"
+    warnings.filterwarnings("ignore", module="mlflow")
     import uvicorn
     from flask import request
     from mlflow.server import app
@@ -34,8 +43,7 @@ def serve(host: str, port: int) -> None:
         """Only the browser sees what follows the # in an address, so it is the one to decide."""
         if request.path != "/":
             return None
-        route = json.dumps(latest_ranking(uri))
-        script = f"<script>if (!location.hash) history.replaceState(null, '', {route})</script>"
+        script = SCRIPT.replace("ROUTE", json.dumps(latest_ranking(uri)))
         page = Path(str(app.static_folder), "index.html").read_text("utf-8")
         return page.replace("<head>", f"<head>{script}", 1)
 

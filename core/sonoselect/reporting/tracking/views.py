@@ -4,8 +4,11 @@ MLflow does not document their format, so a browser test guards it.
 """
 
 import json
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Mapping, Sequence
 
+from sonoselect.evaluation.comparison import Compared
+from sonoselect.evaluation.record import MethodRecord
 from sonoselect.evaluation.summary import Summary
 from sonoselect.reporting.tracking.contents import difference_name, metric_name
 from sonoselect.reporting.tracking.store import DESCRIPTION, valid_key
@@ -13,6 +16,8 @@ from sonoselect.reporting.tracking.store import DESCRIPTION, valid_key
 RANKING, CHARTS = "ranking", "charts"
 VIEW = "mlflow.sharedViewState."
 METHODS = "tags.level = 'method' and tags.exploratory = 'false' and tags.kind != 'reference'"
+CHANGED, WARNING = "changed", "warning"
+FIXED_COLUMNS = {"attributes.`Run Name`": 165, "runDateAndNestInfo": 45}  # Widths in pixels.
 MOST_BARS = 50
 
 
@@ -31,29 +36,46 @@ def file_route(experiment: str, run: str, name: str) -> str:
     return f"#/experiments/{experiment}/runs/{run}/artifacts/{name}"
 
 
-def experiment_tags(
-    experiment: str, summary: Summary, reference: str, tags: Sequence[str]
+def difference_tags(
+    summary: Summary, method: MethodRecord, pairs: Sequence[Compared]
 ) -> dict[str, str]:
-    """Both views. They show differences from `reference`, and these `tags`."""
+    """Its differences from the classifiers as text, since three columns of numbers do not fit."""
+    name, split = next(iter(summary.splits.items()))
+    tags = {_difference_tag(method.name): "the reference"} if method.kind == "classifier" else {}
+    for pair in pairs:
+        is_wanted = pair.split == name and split.methods[pair.reference].kind == "classifier"
+        if is_wanted and pair.difference:
+            tags[_difference_tag(pair.reference)] = pair.difference.text(sign="+")
+    return {} if method.exploratory else tags
+
+
+def _difference_tag(reference: str) -> str:
+    return valid_key(f"AUC minus {reference}")
+
+
+def experiment_tags(
+    experiment: str, summary: Summary, reference: str, tags: Collection[str]
+) -> dict[str, str]:
+    """Both views. They show differences from `reference`, and a column for those of `tags` that
+    a reader should see."""
     first = next(iter(summary.splits))  # Cross-validation, if there was any.
-    difference = valid_key(metric_name(first, difference_name(reference)))
-    aucs = [metric_name(split, "auc") for split in summary.splits]
+    auc, *other_aucs = (metric_name(split, "auc") for split in summary.splits)
+    widths = {f"tags.`{WARNING}`": 85} if WARNING in tags else {}
+    widths |= {f"metrics.`{auc}{end}`": 55 + 7 * len(auc + end) for end in ("", "_low", "_high")}
+    widths |= {f"tags.`{_difference_tag(reference)}`": 190}
+    widths |= {f"metrics.`{key}`": 95 for key in other_aucs}
+    widths |= {"attributes.`Dataset`": 240}
+    widths |= {f"tags.`{CHANGED}`": 300} if CHANGED in tags else {}
     table = {
         "searchFilter": METHODS,
-        "orderByKey": f"metrics.`{aucs[0]}`",
+        "orderByKey": f"metrics.`{auc}`",
         "orderByAsc": False,
-        "selectedColumns": [
-            "attributes.`Dataset`",
-            *(
-                f"metrics.`{key}{end}`"
-                for key in (aucs[0], difference)
-                for end in ("", "_low", "_high")
-            ),
-            *(f"metrics.`{key}`" for key in aucs[1:]),
-            *(f"tags.`{tag}`" for tag in tags),
-        ],
+        "selectedColumns": list(widths),
+        "columnOrder": [*FIXED_COLUMNS, *widths],
+        "columnWidths": FIXED_COLUMNS | widths,
     }
-    bars = [*aucs, difference, *(metric_name(first, key) for key in ("sensitivity", "specificity"))]
+    more = (difference_name(reference), "sensitivity", "specificity")
+    bars = [auc, *other_aucs, *(valid_key(metric_name(first, key)) for key in more)]
     charts = table | {
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,
@@ -62,11 +84,15 @@ def experiment_tags(
         ],
         "compareRunCharts": [_bar(key) for key in bars],
     }
-    return {
-        VIEW + RANKING: json.dumps(table),
-        VIEW + CHARTS: json.dumps(charts),
-        DESCRIPTION: view_links(experiment),
-    }
+    saved = {VIEW + RANKING: _saved("Ranking", table), VIEW + CHARTS: _saved("Charts", charts)}
+    return saved | {DESCRIPTION: view_links(experiment)}
+
+
+def _saved(name: str, state: Mapping[str, object]) -> str:
+    now = int(time.time() * 1000)
+    return json.dumps(
+        {"name": name, "createdAt": now, "updatedAt": now, "state": json.dumps(state)}
+    )
 
 
 def _bar(metric: str) -> dict[str, object]:
