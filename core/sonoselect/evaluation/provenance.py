@@ -20,6 +20,7 @@ LIBRARIES = (
     *("sonoselect", "numpy", "scikit-learn", "scikit-image", "mahotas", "opencv-python-headless"),
     *("tensorflow", "keras", "openvino", "mlflow"),
 )
+DATA_TABLES = (*DATA_KEYS, "include", "exclude")
 
 
 def start_record(study: Study, setup: Setup) -> Record:
@@ -65,7 +66,7 @@ def start_record(study: Study, setup: Setup) -> Record:
             | {"evaluation": experiment.evaluation.model_dump(include={"threshold", "sensitivity"})}
             | {"data": sorted({s.source for s in samples if not s.test})}
         )
-        | _loader_options(resolved),
+        | _data_options(resolved),
         stated_sources=[each.source for each in study.datasets if each.is_named],
         evaluation=experiment.evaluation,
         tracking=experiment.tracking,
@@ -89,9 +90,14 @@ def _versions(study: Study, kinds: set[type]) -> dict[str, str]:
     )
 
 
-def _loader_options(resolved: Document) -> Document:
-    tables = ((f"{key}.{n}", table) for key in DATA_KEYS for n, table in enumerate(resolved[key]))
-    return {f"{at}.{key}": v for at, table in tables for key, v in table.items() if key != "path"}
+def _data_options(resolved: Document) -> Document:
+    return {
+        f"{key}.{index}.{option}": value
+        for key in DATA_TABLES
+        for index, table in enumerate(resolved.get(key, ()))
+        for option, value in table.items()
+        if option != "path"
+    }
 
 
 def _settled(plan: Plan) -> Document:

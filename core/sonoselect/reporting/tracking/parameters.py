@@ -4,10 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from sonoselect.config.study import DATA_KEYS
 from sonoselect.evaluation.record import MethodRecord, Record
-
-LOADER_KEYS = tuple(f"{key}." for key in DATA_KEYS)
 
 
 def method_of(name: str) -> str:

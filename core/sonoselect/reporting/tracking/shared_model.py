@@ -13,7 +13,7 @@ from sonoselect.base.errors import SonoselectError
 from sonoselect.pipeline.archive import FILES, save
 from sonoselect.pipeline.model import Model
 from sonoselect.registry.catalogue import Registry
-from sonoselect.reporting.tracking.sharing import Sharing
+from sonoselect.reporting.tracking.sharing import Sharing, is_plain_option
 
 # Shorter ids, such as "12" or "0.5", are also in every model as ordinary numbers and options.
 SHORTEST_ID = 4
@@ -24,7 +24,7 @@ def save_shared(model: Model, file: Path, sharing: Sharing, registry: Registry) 
     """Of the loaders' options it keeps the numbers. What it needs in order to answer cannot be
     replaced, so a model is refused if that may name a scan."""
     data = [
-        {key: v for key, v in options.items() if key == "use" or isinstance(v, int | float)}
+        {key: v for key, v in options.items() if key == "use" or is_plain_option(v)}
         for options in model.facts.data
     ]
     if any(sharing.method(each.name) != each.name for each in model.pipeline.plan.everything()):

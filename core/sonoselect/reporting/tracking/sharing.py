@@ -11,6 +11,7 @@ from typing import Any
 
 from sonoselect.base.samples import LeftOut
 from sonoselect.config.schema import CHANCE_ORACLE, ORACLE, RADIOLOGISTS
+from sonoselect.evaluation.provenance import DATA_TABLES
 from sonoselect.evaluation.record import (
     Answer,
     FoldRecord,
@@ -19,9 +20,10 @@ from sonoselect.evaluation.record import (
     SampleRecord,
     SegmenterAnswer,
 )
-from sonoselect.reporting.tracking.parameters import LOADER_KEYS, method_of, swept
+from sonoselect.reporting.tracking.parameters import method_of, swept
 from sonoselect.reporting.tracking.pseudonyms import Pseudonyms
 
+DATA_OPTIONS = tuple(f"{key}." for key in DATA_TABLES)
 # A value that so many patients share, such as a scanner's name, is the name of none of them.
 FEWEST_PATIENTS = 5
 # Options such as "cross-fit" and "sklearn.svm.SVC". No path or file name has these forms.
@@ -53,6 +55,7 @@ class Sharing:
         self._own_words = {*record.classes, ORACLE, CHANCE_ORACLE, RADIOLOGISTS}
         self._own_words |= {name for m in components for name in (method_of(m.name), m.use)}
         cells = {(cell, s.group) for s in samples for cell in (s.scanner, *s.columns.values())}
+        self._groups = [sample.group for sample in samples]
         self._patients = Counter(cell for cell, _ in cells)
 
     def record(self, record: Record) -> Record:
@@ -86,7 +89,8 @@ class Sharing:
         )
 
     def fold(self, fold: FoldRecord) -> FoldRecord:
-        is_plain = fold.split == "test" or re.fullmatch(r"\d{1,2}", fold.fold)
+        patients = len({self._groups[row] for row in fold.test})
+        is_plain = re.fullmatch(r"\d{1,2}", fold.fold) or self._is_common(fold.fold, patients)
         return FoldRecord(
             split=fold.split,
             repeat=fold.repeat,
@@ -135,13 +139,13 @@ class Sharing:
         for key, value in parameters.items():
             if key == "data":
                 shared[key] = sorted(map(self.source, value))
-            elif not key.startswith(LOADER_KEYS):
+            elif not key.startswith(DATA_OPTIONS):
                 shared[self._key(key)] = self._value(value)
             elif key.endswith(".source"):
                 shared[key] = self.source(value)
-            elif key.endswith(".loader") or not value or isinstance(value, int | float):
+            elif key.endswith(".loader") or is_plain_option(value):
                 shared[key] = value
-            else:  # A loader's options may list the very patients to leave out.
+            else:  # Options of the data may list the very patients to leave out.
                 shared[key] = self.pseudonyms("value", str(value))
         return shared
 
@@ -155,9 +159,12 @@ class Sharing:
             depends_on=tuple(map(self.method, method.depends_on)),
         )
 
+    def _is_common(self, value: str, patients: int) -> bool:
+        return patients >= FEWEST_PATIENTS and value.casefold() not in self._private
+
     def _category(self, cell: str) -> str:
-        is_common = self._patients[cell] >= FEWEST_PATIENTS and cell.casefold() not in self._private
-        return cell if is_common or not cell else self.pseudonyms("value", cell)
+        is_plain = NUMBER.fullmatch(cell) or self._is_common(cell, self._patients[cell])
+        return cell if is_plain or not cell else self.pseudonyms("value", cell)
 
     def _sample(self, sample: SampleRecord) -> SampleRecord:
         return SampleRecord(
@@ -182,6 +189,12 @@ class Sharing:
             point=answer.point and self.method(answer.point),
             coefficients=weights,
         )
+
+
+def is_plain_option(value: Any) -> bool:
+    """Whether a loader's option is empty, a switch or a small number."""
+    is_number = isinstance(value, int | float) and bool(NUMBER.fullmatch(str(value)))
+    return not value or isinstance(value, bool) or is_number
 
 
 def sharing_for(record: Record, is_local: bool) -> Sharing | None:

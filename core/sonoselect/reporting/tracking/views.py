@@ -17,7 +17,7 @@ RANKING, CHARTS = "ranking", "charts"
 VIEW = "mlflow.sharedViewState."
 METHODS = "tags.level = 'method' and tags.exploratory = 'false' and tags.kind != 'reference'"
 CHANGED, WARNING = "changed", "warning"
-FIXED_COLUMNS = {"attributes.`Run Name`": 165, "runDateAndNestInfo": 45}  # Widths in pixels.
+FIXED_COLUMNS = {"attributes.`Run Name`": 160, "runDateAndNestInfo": 72}  # Widths in pixels.
 MOST_BARS = 50
 
 
@@ -61,10 +61,12 @@ def experiment_tags(
     first = next(iter(summary.splits))  # Cross-validation, if there was any.
     auc, *other_aucs = (metric_name(split, "auc") for split in summary.splits)
     widths = {f"tags.`{WARNING}`": 85} if WARNING in tags else {}
-    widths |= {f"metrics.`{auc}{end}`": 55 + 7 * len(auc + end) for end in ("", "_low", "_high")}
-    widths |= {f"tags.`{_difference_tag(reference)}`": 190}
+    widths |= {
+        f"metrics.`{auc}{end}`": max(85, 8 * len(auc + end)) for end in ("", "_low", "_high")
+    }
+    widths |= {f"tags.`{_difference_tag(reference)}`": 180}
     widths |= {f"metrics.`{key}`": 95 for key in other_aucs}
-    widths |= {"attributes.`Dataset`": 240}
+    widths |= {"attributes.`Dataset`": 215}
     widths |= {f"tags.`{CHANGED}`": 300} if CHANGED in tags else {}
     table = {
         "searchFilter": METHODS,
@@ -80,7 +82,13 @@ def experiment_tags(
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,
         "compareRunSections": [
-            {"uuid": "methods", "name": "Methods", "display": True, "isReordered": True}
+            {
+                "uuid": "methods",
+                "name": "Methods",
+                "display": True,
+                "isReordered": True,
+                "columns": 2,
+            }
         ],
         "compareRunCharts": [_bar(key) for key in bars],
     }
