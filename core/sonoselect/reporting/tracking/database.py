@@ -12,6 +12,7 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+from sonoselect.base.errors import SonoselectError
 from sonoselect.reporting.tracking.client import connect
 from sonoselect.reporting.tracking.location import sqlite_uri
 
@@ -48,7 +49,10 @@ def prepare(file: Path) -> str:
                 SCHEMA.read_text("utf-8").splitlines() if is_known else mlflow_schema()
             ):
                 database.execute(statement)
-        _follow_move(database, file.parent / ARTIFACTS)
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+        if not {"alembic_version", "experiments"} <= tables:
+            raise SonoselectError("it is no complete MLflow store. Move it away to get a new one")
+        _follow_move(database, tables, file.parent / ARTIFACTS)
         return str(database.execute("SELECT version_num FROM alembic_version").fetchone()[0])
 
 
@@ -68,9 +72,8 @@ def local_path(location: str) -> Path:
     return Path(url2pathname(urlsplit(location).path) if location.startswith("file:") else location)
 
 
-def _follow_move(database: sqlite3.Connection, here: Path) -> None:
+def _follow_move(database: sqlite3.Connection, tables: set[str], here: Path) -> None:
     """MLflow records files by absolute path. Our experiments keep theirs beside the database."""
-    tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
     experiments = database.execute("SELECT name, artifact_location FROM experiments").fetchall()
     for name, old in experiments:
         is_ours = old.startswith("file:") and old.endswith(f"/{ARTIFACTS}/{quote(name)}")

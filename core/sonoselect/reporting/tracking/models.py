@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sonoselect.evaluation.record import Record
 from sonoselect.evaluation.summary import Summary
@@ -32,6 +32,9 @@ from sonoselect.reporting.tracking.store import (
     as_points,
     as_texts,
 )
+
+if TYPE_CHECKING:
+    from mlflow.entities import LoggedModel
 
 LOADER = "sonoselect.models.serving"
 # A server may pass the file on to its own storage before it answers.
@@ -64,9 +67,9 @@ def log_model(
             run = store.create(f"model {model.facts.method if sharing else file.stem}", tags)
             store.add(run, entry)
         with patience(ANSWER_SECONDS + file.stat().st_size // STORED_BYTES_A_SECOND):
-            uri = _upload(store, run, entry, package, register)
+            logged = _upload(store, run, entry, package)
             store.add(run, Entry(FINISHED))
-    return uri
+            return _register(store, logged, register) if register else str(logged.model_uri)
 
 
 def _entry(model: Model, record: Record, summary: Summary | None) -> Entry:
@@ -102,12 +105,9 @@ def _package(model: Model, file: Path, record: Record, folder: Path) -> None:
         )
 
 
-def _upload(
-    store: ClientStore, run: Logged, entry: Entry, package: Path, register: str | None
-) -> str:
+def _upload(store: ClientStore, run: Logged, entry: Entry, package: Path) -> "LoggedModel":
     """Not with MLflow's `log_model`, which also sends the user's name, script and repository."""
     from mlflow.entities import LoggedModelOutput, Metric
-    from mlflow.exceptions import MlflowException
 
     client = store.client
     logged = client.create_logged_model(
@@ -118,17 +118,21 @@ def _upload(
     client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
     metrics = [Metric(k, v, run.started, step, logged.model_id) for k, v, step in entry.points]
     client.log_batch(run.id, metrics, synchronous=True)
-    if not register:
-        return str(logged.model_uri)
+    return logged
+
+
+def _register(store: ClientStore, logged: "LoggedModel", name: str) -> str:
+    from mlflow.exceptions import MlflowException
+
     try:
-        client.create_registered_model(register)
+        store.client.create_registered_model(name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    version = client.create_model_version(
-        register, logged.model_uri, run.id, model_id=logged.model_id
+    version = store.client.create_model_version(
+        name, logged.model_uri, logged.source_run_id, model_id=logged.model_id
     )
-    return f"models:/{register}/{version.version}"
+    return f"models:/{name}/{version.version}"
 
 
 def _signature(model: Model) -> Any:

@@ -14,6 +14,8 @@ DESCRIPTION, PARENT = "mlflow.note.content", "mlflow.parentRunId"
 CONTEXT = "mlflow.data.context"
 EXPERIMENT_KIND = {"mlflow.experimentKind": "custom_model_development"}  # Opens on the runs table.
 LONGEST_KEY, LONGEST_VALUE = 250, 6000
+# MLflow's keys cannot hold these, and they may be all that tells two classes or subgroups apart.
+SIGNS = str.maketrans({"+": "_plus", "<": "lt_", ">": "gt_", "=": "eq_", "≤": "le_", "≥": "ge_"})
 
 
 class Point(NamedTuple):
@@ -85,7 +87,7 @@ def require_active(name: str, lifecycle_stage: str) -> None:
 
 
 def valid_key(name: str) -> str:
-    return re.sub(r"[^\w. -]", "_", name)[:LONGEST_KEY]
+    return re.sub(r"[^\w. -]", "_", name.translate(SIGNS))[:LONGEST_KEY]
 
 
 def as_texts(values: Mapping[str, Any]) -> dict[str, str]:
