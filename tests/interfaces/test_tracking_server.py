@@ -95,7 +95,7 @@ def named(row):
     return row | files | {"patient": f"kowalska{row['patient']}", "scanner": row["patient"][:-1]}
 
 
-class Prior(sonoselect.FeatureClassifier):
+class Prior(sonoselect.Classifier):
     """Names a patient in an option, a file in another, and a scan in its error."""
 
     name = "prior"
@@ -122,7 +122,7 @@ def test_a_server_gets_no_name_from_run_or_train(relay, uri, caplog, monkeypatch
     (registry := sonoselect.Registry()).register(Prior)
     data = [{"path": str(manifest), "labels": {rows[3]["patient"]: "benign"}}]
     study = experiment(data=data, tracking=ON, protocol={"folds": 2, "inner_folds": 2}, **SHAPE)
-    prior = {"classifiers.prior": {"features": ["shape"], "note": rows[5]["patient"]}}
+    prior = {"classifiers.prior": {"note": rows[5]["patient"]}}
     swept = prior | {"sweep": {"classifiers.prior.table": tables}, "tracking.upload_scans": True}
 
     run = sonoselect.run(study, settings=swept, out="Kowalska-run", registry=registry)
@@ -131,7 +131,7 @@ def test_a_server_gets_no_name_from_run_or_train(relay, uri, caplog, monkeypatch
     for settings, reason in (
         (prior, "hold the name"),
         (swept, "sweep"),
-        ({"classifiers.prior": {"features": ["shape"], "table": tables[0]}}, "carries a file"),
+        ({"classifiers.prior": {"table": tables[0]}}, "carries a file"),
     ):
         refused = sonoselect.train(study, out=f"{reason}.zip", settings=settings, registry=registry)
         assert refused.uri is None
@@ -189,11 +189,13 @@ def test_a_silent_server_costs_under_twenty_seconds_and_one_line(monkeypatch, ca
     import mlflow  # noqa: F401  (Its import is no waiting, and is slow on a busy machine.)
 
     study = experiment(12, **SHAPE)
+    began = time.monotonic()
     sonoselect.run(study)
+    untracked = time.monotonic() - began
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{silent.getsockname()[1]}")
         began = time.monotonic()
         run = sonoselect.run(study | {"tracking": ON})
-        assert time.monotonic() - began < 20
+        assert time.monotonic() - began - untracked < 20
     (line,) = caplog.text.splitlines()
     assert f"sonoselect log {run.folder}" in line

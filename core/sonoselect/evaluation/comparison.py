@@ -60,7 +60,7 @@ class _Contest:
     """Methods on the same scans, and the same resamples of their patients."""
 
     def __init__(self, split: str, pool: Pool, groups: Ints) -> None:
-        self._split, self._positive = split, pool.labels == len(pool.classes) - 1
+        self._split, self._positive = split, pool.positive
         self._draws = Resamples(groups, pool.record.evaluation.resamples, split)
         self._aucs: dict[tuple[_Contender, bytes], Draws] = {}
         self._rows: dict[_Contender, Compared] = {}

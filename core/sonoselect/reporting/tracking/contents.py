@@ -44,7 +44,7 @@ def method_points(
 
 
 def headline(split: SplitSummary, method: MethodRecord) -> Mapping[str, Estimate]:
-    results = getattr(split, "segmenters", {}) if method.kind == SEGMENTER else split.methods
+    results = split.segmenters if method.kind == SEGMENTER else split.methods
     return results[method.name].metrics if method.name in results else {}
 
 
@@ -62,9 +62,9 @@ def _estimates(
             estimates[f"confusion.{label}_as_{predicted}"] = Estimate(value=count)
     for family, groups in own.subgroups.items():
         for name, group in groups.items():
-            estimates[f"{family}.{name}.auc"] = Estimate(value=group.auc.value)
-            estimates[f"{family}.{name}.accuracy"] = Estimate(value=group.accuracy.value)
-    return estimates | {f"robustness.{how}": each.spoiled for how, each in own.robustness.items()}
+            for key in ("auc", "accuracy", "sensitivity"):
+                estimates[f"{family}.{name}.{key}"] = Estimate(value=getattr(group, key).value)
+    return estimates | {f"robustness.{how}": each.perturbed for how, each in own.robustness.items()}
 
 
 def fold_points(

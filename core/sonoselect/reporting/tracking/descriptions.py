@@ -39,7 +39,7 @@ def _results(summary: Summary, method: MethodRecord, pairs: Sequence[Compared]) 
             header = "| Against | Paired difference in AUC | This method is |"
             yield "\n".join([header, "|---|---|---|", *rows])
         if split.verdict and method.kind != SEGMENTER:
-            yield "The report's verdict: " + inert(" ".join(split.verdict))
+            yield "The report's verdict: " + inert(" ".join([*split.verdict, *split.remarks]))
     if pairs:
         yield (
             "Brackets hold 95% confidence intervals. Those in a table are simultaneous over all "

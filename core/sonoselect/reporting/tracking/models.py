@@ -143,6 +143,8 @@ def _signature(model: Model) -> Any:
         ColSpec("string", "image"),
         ColSpec("string", "mask", required=model.needs_mask),
         ColSpec("double", "pixel_size_mm", required=False),
+        ColSpec("double", "frame", required=False),
+        *(ColSpec("string", name, required=False) for name in ("image_name", "reading")),
         *(ColSpec("string", name) for name in model.columns),
     ]
     outputs = [ColSpec(kind, name) for kind, name in _outputs(model)]
