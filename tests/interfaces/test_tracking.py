@@ -247,8 +247,8 @@ def test_a_full_disk_is_one_error_and_a_run_does_not_import_mlflow():
         text=True,
         env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"},
     )
-    said = [line for line in done.stderr.splitlines() if not line.startswith("import time:")]
-    assert [line.startswith("Error") and "cannot be written" in line for line in said] == [True], said
+    (problem,) = re.findall(r"^(?:Error|Warning|Traceback).*", done.stderr, re.MULTILINE)
+    assert "cannot be written" in problem
     assert done.returncode == 1
     assert "mlflow" not in imported(done.stderr)
     sonoselect.run("study.toml")

@@ -49,7 +49,7 @@ class Tracker:
 
     @hookimpl
     def sonoselect_fold_finished(self, fold: FoldRecord) -> None:
-        self._do(lambda: self._logbook and self._logbook.log_fold(fold))
+        self._do(lambda: self._started().log_fold(fold))
 
     @hookimpl
     def sonoselect_run_finished(self, run: Run) -> None:
@@ -64,7 +64,8 @@ class Tracker:
     @hookimpl
     def sonoselect_run_failed(self, error: BaseException) -> None:
         self._wait(cancel=True)
-        self._attempt(lambda: self._logbook and self._logbook.fail(error))
+        if self._logbook:
+            self._attempt(lambda: self._started().fail(error))
 
     def complete(self, run: Run) -> None:
         logbook = self._start(run.record)
@@ -76,6 +77,10 @@ class Tracker:
     def _start(self, record: Record) -> Logbook:
         self._logbook = Logbook(record)
         self._logbook.start()
+        return self._logbook
+
+    def _started(self) -> Logbook:
+        assert self._logbook is not None  # If starting failed, no later step is attempted.
         return self._logbook
 
     def _do(self, step: Callable[[], object]) -> None:
