@@ -1,7 +1,7 @@
 """A finished run, as Python callers and hooks get it."""
 
 import math
-from dataclasses import dataclass, field, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
