@@ -62,7 +62,8 @@ def test_the_ui_opens_on_a_ranking_and_links_to_charts(ranking, ui):
     rows = {}
     for index, column, text, right in sorted(cells):
         if right < 1280:  # In view without scrolling.
-            rows.setdefault(index, {})[column.partition("`")[2].strip("`")] = text.strip()
+            visible = re.sub(r"^#\w{6}\s", "", text)  # A name comes after its hidden colour.
+            rows.setdefault(index, {})[column.partition("`")[2].strip("`")] = visible.strip()
     expected = {
         name + suffix: (run, name)
         for run, suffix in ((ui.first, ""), (ui.second, " (2)"))
