@@ -12,7 +12,7 @@ from sonoselect.evaluation.record import Record
 from sonoselect.evaluation.summary import Summary
 from sonoselect.pipeline.model import Model
 from sonoselect.registry.catalogue import Registry
-from sonoselect.reporting.card import model_card
+from sonoselect.reporting.card import model_card, origin_of
 from sonoselect.reporting.run import Run
 from sonoselect.reporting.tracking import contents
 from sonoselect.reporting.tracking.client import ANSWER_SECONDS, ClientStore, patience
@@ -56,10 +56,7 @@ def log_model(
             file, record = Path(folder, "model.zip"), sharing.record(record)
             if results:
                 results = Run(results.folder, Sharing(results.record).record(results.record))
-            card = model_card(
-                record, model.pipeline, model.facts.method, results.summary if results else None
-            )
-            save_shared(model := replace(model, card=card), file, sharing, registry)
+            save_shared(model := _described(model, record, results), file, sharing, registry)
         entry = _entry(model, record, results.summary if results else None)
         _package(model, file, record, package := Path(folder, "package"))
         tags = {"level": "model", "method": model.facts.method, "data_digest": record.data_digest}
@@ -70,6 +67,14 @@ def log_model(
             logged = _upload(store, run, entry, package)
             store.add(run, Entry(FINISHED))
             return _register(store, logged, register) if register else str(logged.model_uri)
+
+
+def _described(model: Model, record: Record, results: Run | None) -> Model:
+    """The model, with all that it says of its training data taken from these records."""
+    method, summary = model.facts.method, results.summary if results else None
+    origin = origin_of(record, method, results.record if results else None, summary)
+    card = model_card(record, model.pipeline, method, summary)
+    return replace(model, facts=model.facts.model_copy(update={"origin": origin}), card=card)
 
 
 def _entry(model: Model, record: Record, summary: Summary | None) -> Entry:
