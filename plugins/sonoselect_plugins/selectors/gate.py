@@ -1,4 +1,4 @@
-"""A selector that knows when an outline cannot be trusted."""
+"""A selector that knows when a mask cannot be trusted."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -6,20 +6,35 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from sonoselect import Context, Extractor, Floats, Ints, Scans, Selection, Selector, SonoselectError
-from sonoselect_plugins.signs import learning
-from sonoselect_plugins.signs.expert import Evidence, expert_logits, fit_expert
-from sonoselect_plugins.signs.redrawing import Redraw
+from sonoselect import Context, Extractor, Floats, Ints, Scans, Selection, Selector
+from sonoselect_plugins.descriptors.redrawing import Redraw, Restyle
+from sonoselect_plugins.regression.kernel_ridge import (
+    Inputs,
+    class_logits,
+    columns,
+    fit_kernel_ridge,
+    fit_scaling,
+    read_activations,
+)
+from sonoselect_plugins.regression.logistic import (
+    SMALLEST_PROBABILITY,
+    log_odds,
+    logistic_regression,
+)
+from sonoselect_plugins.regression.ranks import fit_ranks, normal_scores
+from sonoselect_plugins.regression.targets import soft_targets
 
-MOST_SCANS = 10_000
 TRUST_PENALTY = 10
+COPIES = (Restyle(), Redraw(rescan=True))
+# Prior odds that a mask is drawn as in training, with care in another style, or carelessly.
+STYLE_ODDS = (3.0, 1.0, 0.7)
 
 
 class Gate(Selector):
-    """Estimates the odds of cancer, then picks the classifier nearest to them or gives them itself.
+    """Estimates the classes' odds, then picks the classifier nearest to them or gives them itself.
 
-    One expert learns from the outlines as drawn and one from redrawn outlines. How a scan's
-    outline looks decides between the two.
+    Three experts learn from the masks as drawn, as traced with care in another style, and as
+    redrawn carelessly. How a scan's mask looks, and fits its image, decides between them.
     """
 
     name = "gate"
@@ -29,11 +44,13 @@ class Gate(Selector):
     features: list[str] = ["outline", "margin", "echo"]
     """Extractors of named features that it reads beside the classifiers' probabilities."""
     fallback: list[str] | None = None
-    """Those that it reads where the outline is not trusted; by default the same."""
+    """Those that it reads where the mask is careless; by default the same."""
     activations: list[str] = []
     """Extractors of a network's activations, such as "dinov2". Redrawn copies reuse them."""
+    interactions: bool = False
+    """Let the activations enter the radial kernel too. The model then holds them for each scan."""
     cues: list[str] = ["tracing"]
-    """Extractors that tell a redrawn outline. With none, every outline is trusted."""
+    """Extractors that tell how a mask was drawn. With none, every mask is trusted."""
     birads_weight: float = Field(0.3, ge=0, le=1)
     """How far training labels move towards the cancer rate of their BI-RADS category, if any."""
     refer_above: float = Field(0.35, gt=0, le=1)
@@ -43,66 +60,70 @@ class Gate(Selector):
         return [*self.features, *(self.fallback or ()), *self.activations, *self.cues]
 
     def needs_mask(self) -> bool:
-        # This also rules out normal scans, so there are two classes.
-        return True
+        return bool(self.cues)
 
     def fit(self, scans: Scans, probabilities: Floats, labels: Ints, context: Context) -> Any:
-        if len(scans) > MOST_SCANS:
-            raise SonoselectError(
-                f"{len(scans):,} training scans; its kernel's limit is {MOST_SCANS:,}. Use the "
-                '"stacking" selector, or fewer scans.'
-            )
-        activations, positive = _columns(scans, self.activations), labels == 1
-        model = {
-            "prior": float(positive.mean()),
-            "mean": activations.mean(axis=0),
-            "scale": (activations.std(axis=0) + 1e-6) * np.sqrt(activations.shape[1]),
-        } | self._prepare(probabilities, labels)
+        activations = read_activations(scans, self.activations)
+        shares = np.bincount(labels, minlength=len(context.classes)) / len(labels)
+        model: dict[str, Any] = {"prior": shares[1:], **fit_scaling(activations)}
+        model |= self._prepare(probabilities, labels)
         views = [(scans, probabilities)]
+        expert_features = self._expert_features(1 + len(COPIES) if self.cues else 1)
         if self.cues:
             assert context.out_of_sample is not None
-            copies = scans.perturbed(Redraw(rescan=True))
-            copies.prefetch(*self._readings()[-1], *self.cues)
-            views.append((copies, context.out_of_sample(copies)))
-            model["trust"] = _fit_trust(_columns(scans, self.cues), _columns(copies, self.cues))
+            for perturbation, features in zip(COPIES, expert_features[1:], strict=True):
+                copies = scans.perturbed(perturbation)
+                copies.prefetch(*features, *self.cues)
+                views.append((copies, context.out_of_sample(copies)))
+            model["trust"] = _fit_styles([columns(view, self.cues) for view, _ in views])
 
         activations = (activations - model["mean"]) / model["scale"]
-        gram = activations @ activations.T
-        targets = learning.softened(positive, context, self.birads_weight)
+        targets = soft_targets(labels, context, self.birads_weight)
         model["experts"] = []
-        for (view, said), features in zip(views, self._readings(), strict=True):
-            ranks = learning.fit_ranks(values := _columns(view, features))
-            opinions = self._offered(model, scans, said)[:, :, 1] - model["prior"]
-            evidence = Evidence(opinions, learning.ranked(ranks, values), activations)
-            expert = fit_expert(evidence, gram, targets, positive, context.groups)
+        for (view, given), features in zip(views, expert_features, strict=True):
+            ranks = fit_ranks(values := columns(view, features))
+            centred = _centred(model, self._offered(model, scans, given))
+            inputs = Inputs(centred, normal_scores(ranks, values), activations)
+            expert = fit_kernel_ridge(inputs, targets, labels, context.groups, self.interactions)
             model["experts"].append((ranks, expert))
         return model
 
     def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
+        from scipy.special import softmax
+
         probabilities = self._offered(model, scans, probabilities)
-        activations = (_columns(scans, self.activations) - model["mean"]) / model["scale"]
-        opinions, logits = probabilities[:, :, 1] - model["prior"], []
-        for (ranks, expert), features in zip(model["experts"], self._readings(), strict=True):
-            signs = learning.ranked(ranks, _columns(scans, features))
-            logits.append(expert_logits(expert, Evidence(opinions, signs, activations)))
-        trust = self.trust(model, scans)
-        guide = trust * logits[0] + (1 - trust) * logits[-1]
-        both = learning.sigmoid(np.stack([-guide, guide], axis=1))
+        logits = self._logits(model, scans, probabilities)
+        own = softmax(logits, axis=1)
         if self.answer == "blend":
-            return Selection(probabilities=both, refer=both.min(axis=1) >= self.refer_above)
-        gaps = np.abs(learning.logit(probabilities[:, :, 1]) - guide[:, None])
+            return Selection(probabilities=own, refer=1 - own.max(axis=1) >= self.refer_above)
+        bounded = probabilities.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+        # The largest difference in the log-odds of any two classes.
+        gaps = np.ptp(np.log(bounded) - logits[:, None], axis=2)
         rows, choice = np.arange(len(scans)), gaps.argmin(axis=1)
-        doubt = 1 - both[rows, probabilities[rows, choice].argmax(axis=1)]
-        weights = np.exp(gaps.min(axis=1, keepdims=True) - gaps)
-        weights /= weights.sum(axis=1, keepdims=True)
+        doubt = 1 - own[rows, probabilities[rows, choice].argmax(axis=1)]
+        weights = softmax(-gaps, axis=1)
         return Selection(choice=choice, weights=weights, refer=doubt >= self.refer_above)
 
-    def trust(self, model: Any, scans: Scans) -> Floats:
-        """The chance that each outline was drawn as those of the training data were."""
+    def expert_weights(self, model: Any, scans: Scans) -> Floats:
+        """Scans x experts. The last expert's weight is the chance that a mask is careless."""
+        from scipy.special import softmax
+
         if not self.cues:
-            return np.ones(len(scans))
-        ranks, line = model["trust"]
-        return learning.sigmoid(learning.on_line(line, _bent(ranks, _columns(scans, self.cues))))
+            return np.ones((len(scans), 1))
+        ranks, weights = model["trust"]
+        logits = log_odds(weights, _with_squares(ranks, columns(scans, self.cues)))
+        if logits.ndim == 1:  # A saved gate with two experts has the log-odds of the first.
+            logits = np.stack([logits, np.zeros(len(scans))], axis=1)
+        return np.asarray(softmax(logits, axis=1))
+
+    def _logits(self, model: Any, scans: Scans, probabilities: Floats) -> Floats:
+        activations = (read_activations(scans, self.activations) - model["mean"]) / model["scale"]
+        centred, logits = _centred(model, probabilities), []
+        expert_features = self._expert_features(len(model["experts"]))
+        for (ranks, expert), features in zip(model["experts"], expert_features, strict=True):
+            descriptors = normal_scores(ranks, columns(scans, features))
+            logits.append(class_logits(expert, Inputs(centred, descriptors, activations)))
+        return np.asarray(np.einsum("se,esc->sc", self.expert_weights(model, scans), logits))
 
     def _prepare(self, probabilities: Floats, labels: Ints) -> dict[str, Any]:
         """What `_offered` needs in the model."""
@@ -112,23 +133,26 @@ class Gate(Selector):
         """The probabilities that it has to choose from."""
         return probabilities
 
-    def _readings(self) -> list[list[str]]:
-        """Each expert's named features."""
+    def _expert_features(self, count: int) -> list[list[str]]:
         fallback = self.features if self.fallback is None else self.fallback
-        return [self.features, fallback] if self.cues else [self.features]
+        return [*[self.features] * (count - 1), fallback] if self.cues else [self.features]
 
 
-def _columns(scans: Scans, extractors: list[str]) -> Floats:
-    return scans.features(*extractors).values if extractors else np.zeros((len(scans), 0))
+def _centred(model: Any, probabilities: Floats) -> Floats:
+    """Without the first class, which follows from the others."""
+    return np.asarray(probabilities[:, :, 1:] - model["prior"]).reshape(len(probabilities), -1)
 
 
-def _fit_trust(drawn: Floats, redrawn: Floats) -> tuple[Floats, Floats]:
-    ranks = learning.fit_ranks(drawn)
-    values, targets = _bent(ranks, np.vstack([drawn, redrawn])), np.repeat([1, 0], len(drawn))
-    return ranks, learning.fit_line(learning.logistic(TRUST_PENALTY), values, targets)
+def _fit_styles(cues: list[Floats]) -> tuple[Floats, Floats]:
+    """A logistic regression that tells the experts' training masks apart."""
+    ranks = fit_ranks(cues[0])
+    values = _with_squares(ranks, np.vstack(cues))
+    styles = np.arange(len(cues)).repeat(len(cues[0]))
+    regression = logistic_regression(TRUST_PENALTY).fit(values, styles)
+    return ranks, np.vstack([regression.coef_.T, regression.intercept_ + np.log(STYLE_ODDS)])
 
 
-def _bent(ranks: Floats, cues: Floats) -> Floats:
-    """With their squares, as an outline can be too smooth or too rough, too loose or too tight."""
-    scores = learning.ranked(ranks, cues)
+def _with_squares(ranks: Floats, cues: Floats) -> Floats:
+    """A contour can be too smooth or too rough, too loose or too tight."""
+    scores = normal_scores(ranks, cues)
     return np.hstack([scores, scores**2 / np.sqrt(2)])
