@@ -16,11 +16,12 @@ from pathlib import Path
 from harness import SONOSELECT, afresh, timed
 
 STUDY = """
-data = [{ loader = "synthetic", patients = 60 }]
-protocol = { folds = 4, selector_data = "cross-fit" }
+data = [{ loader = "synthetic", patients = 24 }]
+protocol = { folds = 3, selector_data = "cross-fit" }
 classifiers.texture = { use = "l1-logistic", features = ["glcm"] }
 classifiers.shape = { use = "l1-logistic", features = ["shape"] }
 selectors.stacking = {}
+segmenters.dinov2 = { size = 56, crop_size = 56, steps = 60, folds = 2 }
 """
 COMMAND = [*SONOSELECT, "run", "study.toml", "--out", "run"]
 

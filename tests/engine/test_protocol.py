@@ -157,3 +157,31 @@ def test_the_threshold_holds_its_sensitivity_on_new_scans():
     rng = np.random.default_rng(0)
     reached = [1 - threshold_for(rng.random(59), 0.95) for _ in range(2000)]
     assert np.mean(reached) == pytest.approx(0.95, abs=0.003)
+
+
+def test_own_classes_with_imputation_leak_no_label():
+    rng, labels = np.random.default_rng(0), {}
+
+    def shuffled(row):
+        label = labels.setdefault(row["patient"], rng.choice(["cyst", "fibroadenoma"]))
+        age = "" if rng.random() < 0.3 else rng.integers(20, 80)
+        return row | {"label": label, "Age (y)": age, "Clinic": f"room {rng.integers(30)}"}
+
+    study = experiment(
+        classes=["cyst", "fibroadenoma"],
+        features={"columns": {"variables": ["Age (y)", "Clinic"]}},
+        classifiers={
+            name: {"use": "l1-logistic", "features": features}
+            for name, features in (("clinical", ["columns"]), ("both", ["columns", "shape"]))
+        },
+        selectors={"stacking": {}},
+    )
+    data, test = write_scans("a", 150, 0, shuffled), write_scans("b", 6, 1, shuffled)
+    other = {"cyst": "fibroadenoma", "fibroadenoma": "cyst"}
+    flipped = write_rows("b/f.csv", [r | {"label": other[r["label"]]} for r in read_rows(test)])
+    first, second = (sonoselect.run(study, data=data, test=t, jobs=1) for t in (test, flipped))
+    for name, answer in first.record.folds[-1].answers.items():
+        assert abs(first.summary.metric(name).value - 0.5) < 0.12
+        again = second.record.folds[-1].answers[name]
+        assert np.array_equal(answer.probabilities, again.probabilities)
+        assert answer.threshold == again.threshold

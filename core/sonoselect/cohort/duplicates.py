@@ -196,7 +196,7 @@ def _agreement(first: Array, second: Array, warp: Array) -> float:
 
 
 def _capped(texture: Array, where: Array) -> Array:
-    """Texture no stronger than is typical, so that an outline counts only by its small area."""
+    """Texture no stronger than is typical, so that a contour counts only by its small area."""
     cap = np.median(abs(texture[where]))
     capped: Array = np.clip(texture, -cap, cap) * where
     return capped

@@ -55,6 +55,6 @@ def _write_example(folder: Path, name: str) -> None:
         (index := csv.writer(file)).writerow(["scan", "patient", "diagnosis"])
         for sample in phantoms():
             index.writerow([sample.name, sample.patient, sample.label])
-            for pixels, end in ((sample.image, "scan"), (sample.masks[0], "outline")):
+            for pixels, end in ((sample.image, "scan"), (sample.masks[0], "mask")):
                 assert not isinstance(pixels, Path | tuple)
                 Image.fromarray(pixels).save(folder / f"{sample.name}.{end}.png")

@@ -25,7 +25,7 @@ def phantom(tmp_path_factory):
 
 def scan_of(lesion, tissue=TISSUE, seed=0):
     rng = np.random.default_rng(seed)
-    mask = simulate.outline(5, 0.05, rng)
+    mask = simulate.contour(5, 0.05, rng)
     rf = simulate.echoes(mask, lesion, tissue, rng)
     extras = {"rf": rf, "sampling_mhz": SAMPLING_MHZ, "sample_mm": SAMPLE_MM, "line_mm": LINE_MM}
     return Scan(b_mode(rf), square_mask(mask), LINE_MM, extras)

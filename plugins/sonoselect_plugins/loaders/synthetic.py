@@ -19,7 +19,7 @@ SHADOWED, NOISY = 0.4, 0.4
 class Synthetic(Loader):
     """Simulated ultrasound: scatterers, a pulse, RF, its envelope and log compression.
 
-    Malignant lesions are more spiculated and have sparser scatterers. A shadow makes some outlines
+    Malignant lesions are more spiculated and have sparser scatterers. A shadow makes some contours
     guesswork, and noise drowns some textures. Each patient has two views.
     """
 
@@ -55,12 +55,12 @@ class Synthetic(Loader):
 
 
 def simulate(malignant: bool, rng: np.random.Generator) -> tuple[Pixels, Mask]:
-    """One scan, and the outline as it would be drawn on it."""
+    """One scan, and the contour as it would be drawn on it."""
     luck = rng.random()
     shadowed, noisy = luck < SHADOWED, luck > 1 - NOISY
     centre, radius = rng.uniform(0.42, 0.55, 2) * SIDE, rng.uniform(24, 32)
-    lesion = _outline(centre, radius, malignant, rng)
-    drawn = _outline(centre, radius, rng.random() < 0.5, rng) if shadowed else lesion
+    lesion = _contour(centre, radius, malignant, rng)
+    drawn = _contour(centre, radius, rng.random() < 0.5, rng) if shadowed else lesion
 
     # Under noise the tissue must tell nothing, or a classifier would read it through the noise.
     sparse = rng.random() < 0.5 if noisy else malignant
@@ -77,7 +77,7 @@ def simulate(malignant: bool, rng: np.random.Generator) -> tuple[Pixels, Mask]:
     return (255 * (1 + decibels / DYNAMIC_RANGE_DB)).clip(0, 255).astype(np.uint8), drawn
 
 
-def _outline(centre: Floats, radius: float, spiculated: bool, rng: np.random.Generator) -> Mask:
+def _contour(centre: Floats, radius: float, spiculated: bool, rng: np.random.Generator) -> Mask:
     y, x = np.indices((SIDE, SIDE), np.float32) - centre[:, None, None].astype(np.float32)
     y /= rng.uniform(0.65, 0.9)
     harmonics = np.arange(2, 12)

@@ -155,8 +155,8 @@ def _text(grey: Array, stems: Array) -> Mask:
     if not stems.any():
         return text
     words = cv2.dilate(stems, np.ones((3, WORD_GAP), np.uint8))
-    for outline in cv2.findContours(words, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        x, y, width, height = cv2.boundingRect(outline)
+    for contour in cv2.findContours(words, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, y, width, height = cv2.boundingRect(contour)
         word = np.s_[y : y + height, x : x + width]
         found = stems[word] > 0
         stem_count = np.count_nonzero(np.diff(found.any(axis=0), prepend=False, append=False)) // 2

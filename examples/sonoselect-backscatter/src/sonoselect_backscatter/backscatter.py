@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from sonoselect import Array, Extractor, Floats, Mask, Scan, SonoselectError
 from sonoselect_backscatter.phantom import Phantom
 
-GUARD_MM = 0.3  # This near the outline, pulse and beam mix the echoes of both sides.
+GUARD_MM = 0.3  # This near the contour, pulse and beam mix the echoes of both sides.
 FREQUENCIES = 24
 SILENCE = 1e-20
 

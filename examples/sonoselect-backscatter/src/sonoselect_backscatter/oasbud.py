@@ -106,7 +106,7 @@ def b_mode(rf: Array) -> Pixels:
 
 
 def square_mask(roi: Array) -> Mask:
-    """An outline on the RF's grid, moved to that of `b_mode`."""
+    """A contour on the RF's grid, moved to that of `b_mode`."""
     cover = _square(roi != 0)
     return np.asarray(cover > cover.max() / 2)
 

@@ -82,7 +82,7 @@ def echoes(mask: Mask, lesion: Medium, tissue: Medium, rng: np.random.Generator)
     return np.asarray(np.round(GAIN * focus * rf + rng.normal(0, NOISE, rf.shape)), np.float32)
 
 
-def outline(radius_mm: float, spiculation: float, rng: np.random.Generator) -> Mask:
+def contour(radius_mm: float, spiculation: float, rng: np.random.Generator) -> Mask:
     """An oval near the middle of the frame, 1.4 times as wide as its radius is deep."""
     y = (np.arange(DEPTH)[:, None] - DEPTH * rng.uniform(0.45, 0.55)) * SAMPLE_MM
     x = (np.arange(LINES) - LINES * rng.uniform(0.35, 0.65)) * LINE_MM / 1.4
@@ -116,7 +116,7 @@ def write(
             density=rng.uniform(0.03, 0.2) if malignant else rng.uniform(0.1, 1),
         )
         spiculation = rng.uniform(0, 0.08) + 0.04 * malignant
-        masks = [outline(rng.uniform(4, 6), spiculation, rng) for _ in range(2)]
+        masks = [contour(rng.uniform(4, 6), spiculation, rng) for _ in range(2)]
         frames = [echoes(mask, lesion, TISSUE, rng) for mask in masks]
         birads = str(rng.choice(["3", "4a", "4b", "4c", "5"][malignant : 4 + malignant]))
         rows[0, number] = (f"simulated{number:03}", *frames, *masks, birads, malignant)
