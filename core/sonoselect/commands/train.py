@@ -21,7 +21,6 @@ from sonoselect.evaluation.folder import RECORD, RunFolder, read_record
 from sonoselect.evaluation.preparation import prepare
 from sonoselect.evaluation.provenance import start_record, with_shortcuts
 from sonoselect.evaluation.record import MethodRecord, Record
-from sonoselect.evaluation.scoring import summarise
 from sonoselect.evaluation.splits import refit
 from sonoselect.io.guard import Guard
 from sonoselect.pipeline.archive import save
@@ -32,6 +31,7 @@ from sonoselect.pipeline.pipeline import Pipeline
 from sonoselect.pipeline.reference import Detector, Distributions, detector_features, detector_input
 from sonoselect.registry.catalogue import Registry
 from sonoselect.reporting.card import model_card, origin_of
+from sonoselect.reporting.run import Run
 from sonoselect.reporting.tracking.models import log_model
 
 
@@ -84,8 +84,8 @@ def train(
         pipeline = setup.pipeline.fit(training)
         pipeline = pipeline.only(pipeline.points.values())
         facts = _facts(study, pipeline, training, method or _best(pipeline), record)
-        summary = summarise(results) if results else None
-        origin = origin_of(record, facts.method, results, summary)
+        summary = results.summary if results else None
+        origin = origin_of(record, facts.method, results.record if results else None, summary)
         facts = facts.model_copy(update={"origin": origin})
         card = model_card(record, pipeline, facts.method, summary)
         save(model := Model(pipeline, facts, card), out, study.registry)
@@ -96,7 +96,7 @@ def train(
     uri = None
     try:
         if study.experiment.tracking.enabled:
-            uri = log_model(model, out, record, register)
+            uri = log_model(model, out, record, results, register, study.registry)
     except SonoselectError as error:
         if register:
             raise
@@ -160,7 +160,7 @@ def _own(method: MethodRecord) -> dict[str, Any]:
     return {key: value for key, value in method.parameters.items() if key != "segmenter"}
 
 
-def _matching_run(record: Record, given: PathLike | None) -> Record | None:
+def _matching_run(record: Record, given: PathLike | None) -> Run | None:
     def essence(of: Record) -> object:
         training = [(sample.content, sample.label) for sample in of.samples if not sample.test]
         shared = ("preprocess", "protocol.selector_data")
@@ -174,10 +174,10 @@ def _matching_run(record: Record, given: PathLike | None) -> Record | None:
             raise SonoselectError(
                 f"--run {given} has other data, methods or threshold. Give a run of these."
             )
-        return found
+        return Run(Path(given), found)
     files = sorted(RUNS.glob(f"{record.name}-*/{RECORD}"), key=lambda file: -file.stat().st_mtime)
     for file in files:
         with contextlib.suppress(SonoselectError):
             if essence(found := read_record(file.parent)) == essence(record):
-                return found
+                return Run(file.parent, found)
     return None

@@ -11,7 +11,7 @@ from sonoselect.cohort.columns import lookup
 from sonoselect.cohort.marks import marks_of
 from sonoselect.cohort.shortcuts import find_shortcuts, named_columns, screening_extractors
 from sonoselect.config.plan import Plan, Variant, table_of
-from sonoselect.config.study import Study
+from sonoselect.config.study import DATA_KEYS, Study
 from sonoselect.evaluation.preparation import Setup
 from sonoselect.evaluation.record import MethodRecord, Record, SampleRecord
 from sonoselect.io.digests import digest
@@ -24,6 +24,7 @@ LIBRARIES = (
     *("sonoselect", "numpy", "scikit-learn", "scikit-image", "mahotas", "opencv-python-headless"),
     *("tensorflow", "keras", "openvino", "mlflow"),
 )
+DATA_TABLES = (*DATA_KEYS, "include", "exclude")
 
 
 def start_record(study: Study, setup: Setup) -> Record:
@@ -74,7 +75,9 @@ def start_record(study: Study, setup: Setup) -> Record:
             | {"classes": list(cohort.task.classes)}
             | {"evaluation": experiment.evaluation.model_dump(include={"threshold", "sensitivity"})}
             | {"data": sorted({s.source for s in samples if not s.test})}
-        ),
+        )
+        | _data_options(resolved),
+        stated_sources=[each.source for each in study.datasets if each.is_named],
         evaluation=experiment.evaluation,
         tracking=experiment.tracking,
         data_digest=digest([(s.content, s.label, s.test) for s in samples])[:16],
@@ -103,6 +106,16 @@ def _versions(study: Study, kinds: set[type]) -> dict[str, str]:
         | {each.metadata["Name"]: each.version for each in libraries}
         | {each.origin: each.version for each in plugins if each.version and not each.shipped}
     )
+
+
+def _data_options(resolved: Document) -> Document:
+    return {
+        f"{key}.{index}.{option}": value
+        for key in DATA_TABLES
+        for index, table in enumerate(resolved.get(key, ()))
+        for option, value in table.items()
+        if option != "path"
+    }
 
 
 def _settled(plan: Plan) -> Document:
