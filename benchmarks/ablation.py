@@ -15,10 +15,10 @@ import numpy as np
 
 import sonoselect
 from sonoselect import Context, Floats, Ints, Scans, Selection, Selector, classifier_errors
+from sonoselect.evaluation.perturbations import A_THIRD
 from sonoselect_plugins.descriptors.redrawing import Redraw
 from sonoselect_plugins.regression.ranks import fit_ranks, normal_scores
 
-A_THIRD = "a third of outlines spoiled"
 COMPONENTS = 32
 PENALTIES = (1000, 100, 10)
 ROWS = {
@@ -30,17 +30,13 @@ ROWS = {
     "untuned": "&emsp;with `l1-logistic`: no ranks, tuning or calibration",
     "hard": "&emsp;without BI-RADS in the targets",
     "taught": "&emsp;also trained on redrawn copies",
-    "snapped": "`snapped`: the signs on the image's edge",
+    "snapped": "`snapped`: the descriptors on the image's edge",
     "untaught": "&emsp;without redrawn copies",
     "least-error": "choosing by the paper's target: the least error",
     "weighted": "&emsp;weighted by what is at stake, without hopeless scans",
     "final-loss": "&emsp;a softmax gate trained on the final loss",
     "stacking": "`stacking` of the six classifiers",
-    "select": "**`select`**",
-    "control": "`control`",
-    "blend": "**`blend`**",
-    "no-network": "&emsp;without the network",
-    "no-cues": "&emsp;trusting every outline",
+    "no-cues": "`blend` with one expert, which trusts every mask",
 }
 
 
@@ -118,23 +114,23 @@ def _inputs(model: Any, scans: Scans, view: Scans, probabilities: Floats) -> Flo
 
 def experiment() -> dict[str, Any]:
     study = tomllib.loads(sonoselect.Registry().presets["best"].read_text())
-    classifiers, selectors = study["classifiers"], study["selectors"]
-    signs, blend, six = classifiers["signs"], selectors["blend"], list(classifiers)
+    classifiers = study["classifiers"]
+    signs, blend, six = classifiers["signs"], study["selectors"]["blend"], list(classifiers)
     classifiers |= {
         "untuned": signs | {"use": "l1-logistic"},
         "hard": signs | {"birads_weight": 0},
         "taught": signs | {"redrawn": True},
         "untaught": classifiers["snapped"] | {"redrawn": False},
     }
-    selectors |= {
+    study["selectors"] = selectors = {
         "stacking": {"use": "stacking"},
-        "no-network": blend | {"activations": []},
         "no-cues": blend | {"cues": []},
     }
     for target in ("least-error", "weighted", "final-loss"):
         selectors[target] = {"use": "competence", "target": target}
     for selector in selectors.values():
-        selector["classifiers"] = six
+        selector |= {"classifiers": six, "masks": "available"}
+    study["evaluation"]["pairs"] = []
     return study | {"name": "ablation", "tracking": {"enabled": False}}
 
 
@@ -157,10 +153,10 @@ def main() -> None:
         ).summary
         for folds, robustness in (("official", 1), ("scanner", 0))
     )
-    print("| Method | Official folds | Scanner left out | A third spoiled |\n|---|---|---|---|")
+    print("| Method | Official folds | Scanner left out | A third perturbed |\n|---|---|---|---|")
     for name, title in ROWS.items():
-        spoiled = official.splits["cv"].methods[name].robustness[A_THIRD].perturbed
-        cells = [each.text() for each in (official.metric(name), scanner.metric(name), spoiled)]
+        perturbed = official.splits["cv"].methods[name].robustness[A_THIRD].perturbed
+        cells = [each.text() for each in (official.metric(name), scanner.metric(name), perturbed)]
         print(f"| {' | '.join([title, *cells])} |")
 
 
