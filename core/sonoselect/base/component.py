@@ -41,3 +41,5 @@ class Component(Options):
     kind: ClassVar[str]
     name: ClassVar[str]
     """What experiment files call it. A class without a name of its own is not registered."""
+    citation: ClassVar[str] = ""
+    """The paper that a study which uses it should cite."""

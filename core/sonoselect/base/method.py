@@ -148,6 +148,10 @@ class Classifier(Method):
         """If the model is linear, each feature's weight towards the positive class."""
         return None
 
+    def coefficient_unit(self) -> str | None:
+        """If `coefficients` are log odds, the change in a feature that they are for."""
+        return None
+
 
 class FeatureClassifier(Classifier):
     """A scikit-learn estimator on extracted features. Subclasses only build the estimator."""

@@ -43,6 +43,9 @@ class CalibratedLogistic(FeatureClassifier):
         shares = learning.sigmoid(np.stack(logits if logits[1:] else [-logits[0], *logits], axis=1))
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
+    def coefficient_unit(self) -> str:
+        return "standard deviation of the normal scores in the training scans"
+
     def coefficients(self, model: Any) -> Floats:
         """Log odds per standard deviation of the feature's normal scores in the training scans."""
         return np.asarray(model["lines"][-1, :-1])

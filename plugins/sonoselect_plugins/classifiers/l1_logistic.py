@@ -13,6 +13,7 @@ class L1Logistic(FeatureClassifier):
     """L1 logistic regression, with median/IQR scaling and inverse-frequency class weights."""
 
     name = "l1-logistic"
+    citation = "Tibshirani R. J R Stat Soc B 1996;58:267-288."
 
     C: float = Field(1.0, gt=0)
     """Inverse strength of the penalty: the smaller, the fewer features are kept."""
@@ -46,6 +47,9 @@ class L1Logistic(FeatureClassifier):
             logits = np.hstack([-logits, logits])
         logs = -np.logaddexp(0, -logits)
         return np.asarray(np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)))
+
+    def coefficient_unit(self) -> str:
+        return "interquartile range in the training scans (or 1, where that range is 0)"
 
     def coefficients(self, model: Any) -> Floats:
         """Log odds per interquartile range of the feature in the training scans; per unit where

@@ -12,12 +12,20 @@ from pydantic import ConfigDict, Field, ValidationInfo, field_validator
 from sonoselect import Context, FeatureClassifier, Floats, suggest
 
 Scaling = Literal["standard", "robust", "rank", "min-max", "none"]
+UNITS: dict[Scaling, str] = {
+    "standard": "standard deviation in the training scans",
+    "robust": "interquartile range in the training scans (or 1, where that range is 0)",
+    "rank": "standard deviation of the normal scores in the training scans",
+    "min-max": "whole range in the training scans",
+    "none": "unit of the feature itself",
+}
 
 
 class Sklearn(FeatureClassifier):
     """A scikit-learn classifier. One that gives no probabilities is calibrated on inner folds."""
 
     name = "sklearn"
+    citation = "Pedregosa F et al. J Mach Learn Res 2011;12:2825-2830."
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     # The field cannot be called `estimator`, which is the base class's method.
@@ -46,17 +54,19 @@ class Sklearn(FeatureClassifier):
     def estimator(self, context: Context) -> Any:
         from sklearn.calibration import CalibratedClassifierCV
         from sklearn.pipeline import make_pipeline
-        from sklearn.utils import get_tags
 
         model = _build(self.class_name, self.parameters)
-        usual: Scaling = "min-max" if get_tags(model).input_tags.positive_only else "standard"
-        pipeline = make_pipeline(_scaler(self.scaling or usual, len(context.groups)), model)
+        scaling = self.scaling or _usual_scaling(model)
+        pipeline = make_pipeline(_scaler(scaling, len(context.groups)), model)
         if not hasattr(model, "predict_proba"):
             return CalibratedClassifierCV(pipeline, cv=context.splits(), ensemble=False)
         if "cv" in model.get_params(deep=False):
             # Its own splits would put a patient's two views on both sides.
             model.set_params(cv=context.splits(self.parameters.get("cv", 5)))
         return pipeline
+
+    def coefficient_unit(self) -> str:
+        return UNITS[self.scaling or _usual_scaling(_build(self.class_name, self.parameters))]
 
     def coefficients(self, model: Any) -> Floats | None:
         """Log odds per unit of `scaling`, measured on the training scans: one standard deviation
@@ -159,6 +169,12 @@ def _inner(value: Any) -> Any:
         f"{value!r:.60} is not a classifier. Give a name, or a table such as "
         '{ estimator = "SVC", parameters = { C = 10 } }'
     )
+
+
+def _usual_scaling(model: Any) -> Scaling:
+    from sklearn.utils import get_tags
+
+    return "min-max" if get_tags(model).input_tags.positive_only else "standard"
 
 
 def _scaler(scaling: Scaling, rows: int) -> Any:

@@ -22,6 +22,7 @@ class Dinov2(Extractor):
     """A frozen self-supervised transformer's view of the lesion, its rim and its surroundings."""
 
     name = "dinov2"
+    citation = "Oquab M et al. arXiv:2304.07193, 2023."
     uses_all_cores = True
 
     layers: list[Annotated[int, Field(ge=1, le=12)]] = Field([6, 8], min_length=1)

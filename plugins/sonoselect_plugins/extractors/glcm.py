@@ -33,6 +33,7 @@ class Glcm(Extractor):
     """Seven co-occurrence statistics for each number of levels, distance and angle."""
 
     name = "glcm"
+    citation = "Haralick RM et al. IEEE Trans Syst Man Cybern 1973;SMC-3:610-621."
     screens = "textures"
 
     levels: list[Annotated[int, Field(ge=2, le=255)]] = Field(default=[4, 16], min_length=1)

@@ -28,6 +28,7 @@ class Haralick(Extractor):
     """Haralick's first 13 features within the mask, averaged over four directions."""
 
     name = "haralick"
+    citation = "Haralick RM et al. IEEE Trans Syst Man Cybern 1973;SMC-3:610-621."
 
     levels: int = Field(32, ge=2, le=255)
     """Grey levels, spread between the lesion's darkest and brightest pixel."""

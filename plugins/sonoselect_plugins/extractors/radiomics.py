@@ -29,6 +29,7 @@ class Radiomics(Extractor):
     """IBSI's 2-D features under IBSI's names: 155 of the lesion, more with a rim or filters."""
 
     name = "radiomics"
+    citation = "Zwanenburg A et al. Radiology 2020;295:328-338."
 
     families: list[Family] = Field(default=list(get_args(Family)), min_length=1)
     """Which features to compute. Morphology is of the lesion only, and is not filtered."""

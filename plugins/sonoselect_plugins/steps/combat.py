@@ -28,6 +28,7 @@ class Combat(Step):
     """ComBat: gives each feature the same mean and spread on every scanner, within each class."""
 
     name = "combat"
+    citation = "Johnson WE, Li C, Rabinovic A. Biostatistics 2007;8:118-127."
 
     by: str = "scanner"
     """The column that names each scan's batch: "scanner", "site", "source" or one of your own."""

@@ -12,6 +12,7 @@ class Lasso(selection.FeatureSelection):
     """Keeps the features to which an L1 logistic regression on standardised values gives weight."""
 
     name = "lasso"
+    citation = "Tibshirani R. J R Stat Soc B 1996;58:267-288."
 
     C: float = Field(0.1, gt=0)
     """Inverse strength of the penalty: the smaller, the fewer are kept. One always stays."""

@@ -14,6 +14,7 @@ class Mrmr(selection.FeatureSelection):
     absolute correlation with those already chosen."""
 
     name = "mrmr"
+    citation = "Ding C, Peng H. J Bioinform Comput Biol 2005;3:185-205."
 
     keep: int = Field(20, ge=1)
     """The most features to keep."""
