@@ -7,6 +7,7 @@ from sonoselect.base.workers import Jobs
 from sonoselect.commands.run_folder import check_destination, finish_run
 from sonoselect.config.study import DataLike, PathLike, Source, load_study
 from sonoselect.evaluation.cross_validation import run_folds
+from sonoselect.evaluation.final_models import with_final_models
 from sonoselect.evaluation.folder import RunFolder
 from sonoselect.evaluation.preparation import prepare
 from sonoselect.evaluation.provenance import start_record, with_shortcuts
@@ -44,7 +45,8 @@ def run(
     def work(record: Record, folder: RunFolder) -> Record:
         setup.extract()
         record = with_shortcuts(record, study, setup)
-        return run_folds(setup, splits, record, folder, study.registry, study.jobs)
+        record = run_folds(setup, splits, record, folder, study.registry, study.jobs)
+        return with_final_models(record, setup)
 
     return finish_run(study, setup, start_record(study, setup), out, guard, work)
 

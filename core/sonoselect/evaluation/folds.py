@@ -6,8 +6,9 @@ import numpy as np
 
 from sonoselect.base.arrays import Floats
 from sonoselect.base.errors import blame
-from sonoselect.base.method import Classifier
+from sonoselect.base.method import Classifier, FeatureClassifier
 from sonoselect.evaluation.dice import segmenter_answer
+from sonoselect.evaluation.final_models import coefficients_of
 from sonoselect.evaluation.preparation import Setup
 from sonoselect.evaluation.record import Answer, FoldRecord
 from sonoselect.evaluation.splits import Split
@@ -53,16 +54,17 @@ def _answer(
     output: Output,
     perturbed: dict[str, Floats],
 ) -> Answer:
-    variant, birads, coefficients = method.variant, None, None
+    variant, birads, coefficients, unit, features = method.variant, None, None, None, None
     if isinstance(classifier := variant.component, Classifier) and output.answered.any():
         scans = method.transformed(pipeline.scans(variant, test).take(output.answered))
         with blame(variant.title):
             if (categories := classifier.predict_birads(method.model, scans)) is not None:
                 predicted = iter(categories)
                 birads = [next(predicted) if answered else "" for answered in output.answered]
-            if (weights := classifier.coefficients(method.model)) is not None:
-                names = scans.features().names
-                coefficients = {n: float(w) for n, w in zip(names, weights, strict=True) if w}
+            if (coefficients := coefficients_of(method, scans)) is not None:
+                unit = classifier.coefficient_unit()
+            elif variant.steps and isinstance(classifier, FeatureClassifier):
+                features = scans.features().names
     return Answer(
         **dict(output),
         threshold=method.threshold,
@@ -71,6 +73,8 @@ def _answer(
         birads=birads,
         curves=method.curves,
         coefficients=coefficients,
+        coefficient_unit=unit,
+        features=features,
         perturbed=perturbed,
     )
 

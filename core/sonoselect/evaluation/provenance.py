@@ -5,6 +5,7 @@ from importlib import metadata
 from platform import python_version
 from uuid import uuid4
 
+from sonoselect.base.component import Component
 from sonoselect.base.extractor import Extractor
 from sonoselect.base.samples import Sample
 from sonoselect.cohort.columns import lookup
@@ -12,11 +13,12 @@ from sonoselect.cohort.shortcuts import find_shortcuts, screening_extractors
 from sonoselect.config.plan import Plan, Variant, table_of
 from sonoselect.config.study import Study
 from sonoselect.evaluation.preparation import Setup
-from sonoselect.evaluation.record import MethodRecord, Record, SampleRecord
+from sonoselect.evaluation.record import ComponentRecord, MethodRecord, Record, SampleRecord
 from sonoselect.io.digests import digest
 from sonoselect.io.documents import Document, flatten
 from sonoselect.io.tables import column_key
 from sonoselect.registry.code import options_digest
+from sonoselect.registry.describing import summary_of
 from sonoselect.registry.sources import PACKAGE
 
 LIBRARIES = (
@@ -80,6 +82,8 @@ def start_record(study: Study, setup: Setup) -> Record:
         versions=versions,
         notes=cohort.findings.notes,
         left_out=cohort.findings.left_out,
+        components=_described(components),
+        credits={d.source: d.loader.credit for d in (*study.data, *study.test) if d.loader.credit},
         methods=_methods(plan),
         segmenters=list(map(_method, plan.segmenters)),
         samples=samples,
@@ -102,6 +106,14 @@ def _versions(study: Study, kinds: set[type]) -> dict[str, str]:
         | {each.metadata["Name"]: each.version for each in libraries}
         | {each.origin: each.version for each in plugins if each.version and not each.shipped}
     )
+
+
+def _described(components: list[Component]) -> list[ComponentRecord]:
+    kinds = dict.fromkeys(type(each) for each in components if hasattr(each, "name"))
+    return [
+        ComponentRecord(kind=k.kind, name=k.name, summary=summary_of(k), citation=k.citation)
+        for k in kinds
+    ]
 
 
 def _settled(plan: Plan) -> Document:

@@ -41,6 +41,15 @@ class MethodRecord(Stored):
     depends_on: tuple[str, ...] = ()
 
 
+class ComponentRecord(Stored):
+    """What a component that ran says of itself: its docstring's summary, and the paper to cite."""
+
+    kind: str
+    name: str
+    summary: str
+    citation: str = ""
+
+
 class HeatRecord(Stored):
     """A heatmap from 0 to 255 over `box`, and whether its peak, or the box's centre, is in the
     lesion."""
@@ -72,6 +81,7 @@ class Answer(Output):
 
     `threshold` and `inner_auc` come from training data alone. `point` is the sweep's choice.
     `heatmaps` are keyed by sample, and `perturbed` holds probabilities for changed test scans.
+    `features` are those that the feature steps left to a classifier that has no `coefficients`.
     """
 
     threshold: float
@@ -81,8 +91,26 @@ class Answer(Output):
     point: str | None = None
     curves: dict[str, list[tuple[int, float]]] = {}
     coefficients: dict[str, float] | None = None
+    coefficient_unit: str | None = None
+    features: tuple[str, ...] | None = None
     heatmaps: dict[int, HeatRecord] = {}
     perturbed: dict[str, StoredFloats] = {}
+
+
+class FinalModel(Stored):
+    """A linear classifier, fitted on all training data. `point` is the sweep's choice."""
+
+    coefficients: dict[str, float]
+    unit: str | None = None
+    point: str | None = None
+
+
+class SmallerFit(Stored):
+    """By method, the test rows' probability of the positive class after training on `train`."""
+
+    share: float
+    train: StoredInts
+    scores: dict[str, StoredFloats]
 
 
 class FoldRecord(Stored):
@@ -96,12 +124,14 @@ class FoldRecord(Stored):
     test: StoredInts
     answers: dict[str, Answer]
     segmenters: dict[str, SegmenterAnswer] = {}
+    smaller_fits: list[SmallerFit] = []
 
 
 class Record(Stored):
     """All that a run found, from which its report is derived.
 
     `id` is this run's own; `fingerprint` is the same wherever experiment, data and code are.
+    `credits` are the citations of public sets, by source.
     `shortcuts` are those of the `notes` that tell of a shortcut to the label.
     """
 
@@ -121,6 +151,9 @@ class Record(Stored):
     samples: list[SampleRecord]
     folds: list[FoldRecord] = []
     no_lesion: str | None = None
+    components: list[ComponentRecord] = []
+    credits: dict[str, str] = {}
+    final_models: dict[str, FinalModel] = {}
     shortcuts: list[str] = []
     segmenters: list[MethodRecord] = []
     date: str = ""
