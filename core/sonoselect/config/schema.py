@@ -151,6 +151,8 @@ class Evaluation(Options):
     """Columns of the data by which results are broken down, such as ["Breast density"]."""
     characteristics: list[str] = []
     """Columns of the data for the table of patient characteristics, such as ["Age"]."""
+    learning_curve: list[Annotated[float, Field(gt=0, lt=1)]] = Field([], max_length=20)
+    """Shares of the training patients on which each fold is fitted again, such as [0.25, 0.5]."""
 
 
 class Tracking(Options):

@@ -11,8 +11,9 @@ from sonoselect.base.workers import Jobs, alone, spread
 from sonoselect.evaluation.folder import RunFolder
 from sonoselect.evaluation.folds import record_fold
 from sonoselect.evaluation.heatmaps import Pending, pending_heatmaps
+from sonoselect.evaluation.learning_curve import smaller_fits
 from sonoselect.evaluation.preparation import Setup
-from sonoselect.evaluation.record import FoldRecord, Record
+from sonoselect.evaluation.record import FoldRecord, Record, SmallerFit
 from sonoselect.evaluation.splits import Split
 from sonoselect.pipeline.batches import Batch
 from sonoselect.pipeline.pipeline import Pipeline
@@ -23,13 +24,16 @@ def run_fold(setup: Setup, split: Split) -> Pending:
     """Fit on the training patients, and predict the test patients, whose labels stay unread."""
     with blame(split.title):
         pipeline = setup.pipeline.fit(setup.training_set(split))
-    return predict_fold(setup, split, pipeline)
+    return predict_fold(setup, split, pipeline, smaller_fits(setup, split))
 
 
-def predict_fold(setup: Setup, split: Split, pipeline: Pipeline) -> Pending:
+def predict_fold(
+    setup: Setup, split: Split, pipeline: Pipeline, smaller: Sequence[SmallerFit] = ()
+) -> Pending:
     with blame(split.title), threadpool_limits(1):
         outputs = pipeline.predict(test := Batch(setup.cohort.store, split.test))
         record = record_fold(setup, split, pipeline, test, outputs)
+        record = record.model_copy(update={"smaller_fits": list(smaller)})
         return pending_heatmaps(setup, record, pipeline, test)
 
 
