@@ -1,14 +1,14 @@
-"""One method's results, broken down by class, category, feature and perturbation."""
+"""One method's results, broken down by class, category, feature, training size and perturbation."""
 
 from collections import Counter
 
 import numpy as np
 
-from sonoselect.base.arrays import Mask
+from sonoselect.base.arrays import Ints, Mask
 from sonoselect.evaluation.perturbations import A_THIRD
 from sonoselect.evaluation.pooling import Column, Pool, answered
 from sonoselect.evaluation.resampling import Draws, Resamples
-from sonoselect.evaluation.summary import Robustness
+from sonoselect.evaluation.summary import LearningPoint, Robustness
 
 
 def confusion(pool: Pool, column: Column) -> list[list[float]]:
@@ -38,6 +38,35 @@ def kept_features(pool: Pool, name: str) -> dict[str, list[float]]:
         for feature, weight in (fold.answers[name].coefficients or {}).items():
             weights.setdefault(feature, []).append(weight)
     return dict(sorted(weights.items(), key=lambda item: (-len(item[1]), -abs(sum(item[1])))))
+
+
+def learning_curve(pool: Pool, name: str, draws: Resamples) -> list[LearningPoint]:
+    """On the first repeat, ending with all the training patients."""
+    folds = [fold for fold in pool.folds if fold.smaller_fits]
+    if not folds:
+        return []
+    first = Pool(pool.record, folds)
+    shares = [each.share for each in folds[0].smaller_fits]
+    trained = [[fold.smaller_fits[i].train for fold in folds] for i in range(len(shares))]
+    scores = [
+        first.gather(lambda fold, i=i: fold.smaller_fits[i].scores[name])  # type: ignore[misc]
+        for i in range(len(shares))
+    ]
+    scores.append(pool.columns[name].scores[:1])
+    trained.append([fold.train for fold in folds])
+    known = np.isfinite(np.concatenate(scores)).all(axis=0)
+
+    def patients(rows: Ints) -> int:
+        return len({pool.record.samples[row].group for row in rows})
+
+    return [
+        LearningPoint(
+            share=share,
+            patients=np.mean(list(map(patients, rows))),
+            auc=draws.auc(own, pool.positive, known).share(),
+        )
+        for share, rows, own in zip([*shares, 1], trained, scores, strict=True)
+    ]
 
 
 def robustness(pool: Pool, name: str, draws: Resamples) -> dict[str, Robustness]:

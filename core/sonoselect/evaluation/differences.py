@@ -1,13 +1,16 @@
 """Paired differences in AUC, each on the scans that both sides answered."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from sonoselect.base.arrays import Floats, Mask
+from sonoselect.evaluation.delong import AucTest, compare_aucs
 from sonoselect.evaluation.pooling import Pool, answered, pick
-from sonoselect.evaluation.resampling import Draws, Resamples, together
+from sonoselect.evaluation.resampling import Draws, Resamples, adjusted_p_values, together
 from sonoselect.evaluation.summary import Difference
 
 BEST_SINGLE = "the best single classifier"
@@ -17,11 +20,21 @@ Metrics = Mapping[str, Mapping[str, Draws]]
 
 @dataclass(frozen=True, eq=False)
 class _Pair:
+    """`reference_scores` are repeats x scans. Random choice has none."""
+
     method: str
     reference: str
     shared: Mask
     method_auc: Draws
     reference_auc: Draws
+    reference_scores: Floats | None = None
+
+    def test(self, pool: Pool) -> AucTest:
+        if self.reference_scores is None:
+            return AucTest(math.nan, math.nan, "")
+        own, other = pool.columns[self.method].scores, self.reference_scores
+        rows = self.shared
+        return compare_aucs(own[:, rows], other[:, rows], pool.positive[rows], pool.groups[rows])
 
 
 def differences(pool: Pool, metrics: Metrics, draws: Resamples) -> list[Difference]:
@@ -29,19 +42,13 @@ def differences(pool: Pool, metrics: Metrics, draws: Resamples) -> list[Differen
     random choice; without selectors, each classifier against the first; and the pairs that the
     experiment asks for."""
     distinct = {(each.method, each.reference): each for each in _pairs(pool, metrics, draws)}
-    pairs = [each for each in distinct.values() if np.isfinite(each.method_auc.values[0])]
-    gaps = together([each.method_auc - each.reference_auc for each in pairs])
-    return [
-        Difference(
-            method=pair.method,
-            reference=pair.reference,
-            auc=gap,
-            scans=pair.shared.sum(),
-            method_auc=pair.method_auc.share(),
-            reference_auc=pair.reference_auc.share(),
-        )
-        for pair, gap in zip(pairs, gaps, strict=True)
-    ]
+    return _as_one_family(pool, distinct.values())
+
+
+def between(pool: Pool, names: Iterable[tuple[str, str]]) -> list[Difference]:
+    """These pairs of a method and its reference, adjusted for their own number."""
+    draws = Resamples(pool.groups, pool.record.evaluation.resamples, pool.split)
+    return _as_one_family(pool, (_by_name(pool, {}, draws, *pair) for pair in names))
 
 
 def named_pairs(pool: Pool) -> list[tuple[str, str]]:
@@ -51,17 +58,46 @@ def named_pairs(pool: Pool) -> list[tuple[str, str]]:
     return [*by_default, *pool.record.evaluation.pairs]
 
 
+def _as_one_family(pool: Pool, candidates: Iterable[_Pair]) -> list[Difference]:
+    pairs = [each for each in candidates if np.isfinite(each.method_auc.values[0])]
+    tests = [each.test(pool) for each in pairs]
+    # With the larger of the two errors, no adjusted p-value is below its unadjusted one.
+    gaps = [
+        (pair.method_auc - pair.reference_auc).at_least(test.error)
+        for pair, test in zip(pairs, tests, strict=True)
+    ]
+    results = zip(pairs, tests, together(gaps), adjusted_p_values(gaps), strict=True)
+    return [
+        Difference(
+            method=pair.method,
+            reference=pair.reference,
+            auc=gap,
+            scans=pair.shared.sum(),
+            method_auc=pair.method_auc.share(),
+            reference_auc=pair.reference_auc.share(),
+            test=test.name,
+            p_value=test.p_value,
+            p_adjusted=adjusted,
+        )
+        for pair, test, gap, adjusted in results
+    ]
+
+
+def _auc(pool: Pool, metrics: Metrics, draws: Resamples, name: str, shared: Mask) -> Draws:
+    column = pool.columns[name]
+    if "auc" in metrics.get(name, {}) and np.array_equal(shared, column.known):
+        return metrics[name]["auc"]
+    return draws.auc(column.scores, pool.positive, shared)
+
+
+def _by_name(pool: Pool, metrics: Metrics, draws: Resamples, method: str, reference: str) -> _Pair:
+    shared = pool.shared([method, reference])
+    own, other = (_auc(pool, metrics, draws, name, shared) for name in (method, reference))
+    return _Pair(method, reference, shared, own, other, pool.columns[reference].scores)
+
+
 def _pairs(pool: Pool, metrics: Metrics, draws: Resamples) -> Iterator[_Pair]:
-    def auc(name: str, shared: Mask) -> Draws:
-        column = pool.columns[name]
-        if "auc" in metrics[name] and np.array_equal(shared, column.known):
-            return metrics[name]["auc"]
-        return draws.auc(column.scores, pool.positive, shared)
-
-    def by_name(method: str, reference: str) -> _Pair:
-        shared = pool.shared([method, reference])
-        return _Pair(method, reference, shared, auc(method, shared), auc(reference, shared))
-
+    auc, by_name = partial(_auc, pool, metrics, draws), partial(_by_name, pool, metrics, draws)
     for name in pool.selectors:
         column = pool.columns[name]
         assert column.options is not None and column.favourite is not None  # noqa: PT018
@@ -71,7 +107,7 @@ def _pairs(pool: Pool, metrics: Metrics, draws: Resamples) -> Iterator[_Pair]:
         else:
             shared = column.known & answered(best)
             usual = draws.auc(best[..., -1], pool.positive, shared)
-            yield _Pair(name, BEST_SINGLE, shared, auc(name, shared), usual)
+            yield _Pair(name, BEST_SINGLE, shared, auc(name, shared), usual, best[..., -1])
         if at_random := metrics[name].get("auc_random_choice"):
             yield _Pair(name, RANDOM_CHOICE, column.known, auc(name, column.known), at_random)
     for first, second in named_pairs(pool):

@@ -1,11 +1,11 @@
 """Every number that is reported for one method. docs/statistics.md defines them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from sonoselect.base.arrays import Floats
+from sonoselect.base.arrays import Array, Floats, Ints, Mask
 from sonoselect.base.task import BENIGN
 from sonoselect.cohort.patients import sets_by
 from sonoselect.config.schema import RADIOLOGISTS
@@ -15,7 +15,10 @@ from sonoselect.evaluation.resampling import Draws, Resamples, defined, mean_of
 
 Named = Iterator[tuple[str, Draws]]
 # Endings that have a meaning of their own: `auc_low` is the end of an interval.
-RESERVED = ("low", "high", "macro", "abnormal", "difference", "per_lesion", "fold_mean", "fold_sd")
+RESERVED = (
+    *("low", "high", "macro", "abnormal", "difference", "per_lesion", "per_patient"),
+    *("fold_mean", "fold_sd"),
+)
 
 
 def class_metric(metric: str, label: str) -> str:
@@ -41,6 +44,44 @@ def method_metrics(pool: Pool, name: str, draws: Resamples) -> dict[str, Draws]:
         metrics["asked"] = draws.ratio(column.escalation.asked, column.known)
         metrics["auc_random_choice"] = random_choice_auc(pool, column, draws)
     return defined(metrics)
+
+
+def patient_metrics(pool: Pool, column: Column, draws: Resamples) -> dict[str, Draws]:
+    """Each patient once, if any has several scans.
+
+    A patient's class is the last among her scans, and her answer is that for her most suspicious
+    lesion. Her scans that name no lesion count as views of one.
+    """
+    if len(np.unique(pool.groups)) == len(pool.rows) or not column.known.any():
+        return {}
+    lesions = sets_by((sample.group, sample.lesion) for sample in pool.samples)
+    means, is_first = _mean_of_views(column, lesions)
+    answers, known = np.zeros_like(means), np.zeros_like(is_first)
+    known[standing := _highest(pool.labels, pool.groups, column.known)] = True
+    for own, repeat in zip(answers, means, strict=True):
+        own[standing] = repeat[_highest(repeat[:, -1], pool.groups, is_first)]
+    whole = replace(column, probabilities=answers, predicted=pool.decide(answers), known=known)
+    return defined({f"{key}_per_patient": each for key, each in _diagnosis(pool, whole, draws)})
+
+
+def _highest(values: Array, groups: Ints, among: Mask) -> Ints:
+    """For each patient in turn, the row that has her highest value."""
+    rows = np.flatnonzero(among)
+    rows = rows[np.argsort(-values[rows], kind="stable")]
+    return rows[np.unique(groups[rows], return_index=True)[1]]
+
+
+def _mean_of_views(column: Column, lesions: Iterable[Sequence[int]]) -> tuple[Floats, Mask]:
+    """Each lesion's mean probabilities in the row of its first view, and which rows those are."""
+    first_view = np.arange(len(column.known))
+    for rows in lesions:
+        first_view[rows] = rows[0]
+    first_view = first_view[column.known]
+    views = np.bincount(first_view, minlength=len(column.known))
+    shares = column.probabilities[:, column.known] / views[first_view, None]
+    means = np.zeros_like(column.probabilities)
+    np.add.at(means.swapaxes(0, 1), first_view, shares.swapaxes(0, 1))
+    return means, views > 0
 
 
 def _diagnosis(pool: Pool, column: Column, draws: Resamples) -> Named:
@@ -94,15 +135,8 @@ def _per_lesion(pool: Pool, column: Column, draws: Resamples) -> Named:
     lesions = sets_by(sample.lesion and (sample.lesion, sample.label) for sample in pool.samples)
     if not (viewed_twice := [rows for rows in lesions if rows[1:]]):
         return
-    first_view = np.arange(len(pool.rows))
-    for rows in viewed_twice:
-        first_view[rows] = rows[0]
-    first_view = first_view[column.known]
-    views = np.bincount(first_view, minlength=len(pool.rows))
-    shares = column.probabilities[:, column.known] / views[first_view, None]
-    means = np.zeros_like(column.probabilities)
-    np.add.at(means.swapaxes(0, 1), first_view, shares.swapaxes(0, 1))
-    averaged = replace(column, probabilities=means, predicted=pool.decide(means), known=views > 0)
+    means, is_first = _mean_of_views(column, viewed_twice)
+    averaged = replace(column, probabilities=means, predicted=pool.decide(means), known=is_first)
     yield from ((f"{key}_per_lesion", value) for key, value in _diagnosis(pool, averaged, draws))
 
 

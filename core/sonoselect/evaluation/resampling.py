@@ -9,6 +9,7 @@ import numpy as np
 
 from sonoselect.base.arrays import Array, Floats, Ints, Mask
 from sonoselect.base.scores import weighted_auc
+from sonoselect.evaluation.delong import two_sided
 from sonoselect.evaluation.summary import Estimate
 
 LEVEL = 0.95
@@ -17,6 +18,22 @@ Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
 # see. Without this factor, benchmarks/intervals.py finds intervals about two points short.
 SHARED_TRAINING = 1.1
 CELLS_AT_ONCE = 1 << 22
+
+
+def widening(split: str) -> float:
+    return SHARED_TRAINING if split == "cv" else 1
+
+
+def to_student(normal: float, patients: int) -> float:
+    """A normal quantile as Student's, for an error that is itself estimated (Fisher)."""
+    return normal + (normal**3 + normal) / (4 * max(patients - 1, 1))
+
+
+def from_student(student: float, patients: int) -> float:
+    """The inverse of `to_student`: the one real root of its cubic."""
+    cubic = 1 / (4 * max(patients - 1, 1))
+    scale = 2 * math.sqrt((1 + cubic) / (3 * cubic))
+    return scale * math.sinh(math.asinh(3 * student / ((1 + cubic) * scale)) / 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +53,14 @@ class Draws:
         return float(finite.std()) if len(finite) > 1 else math.nan
 
     def widened(self, critical: float = Z) -> float:
-        """A normal quantile as Student's, for an error that is itself estimated (Fisher)."""
-        freedom = max(self.patients - 1, 1)
-        return critical + (critical**3 + critical) / (4 * freedom)
+        return to_student(critical, self.patients)
+
+    def at_least(self, error: float) -> "Draws":
+        """These draws, spread out until their standard error is no smaller than that."""
+        if not 1e-12 < self.error < error:
+            return self
+        spread = (self.values - self.values[0]) * error / self.error
+        return Draws(self.values[0] + spread, self.patients)
 
     def share(self) -> Estimate:
         """Wilson's interval, for as many independent cases as would give this error."""
@@ -68,7 +90,7 @@ class Resamples:
     """The same draws serve every method, which pairs their differences."""
 
     def __init__(self, groups: Ints, count: int, split: str = "test") -> None:
-        self._widening = SHARED_TRAINING if split == "cv" else 1
+        self._widening = widening(split)
         self._groups, patients = groups, int(groups.max()) + 1
         rng = np.random.default_rng(0)
         self._counts = np.ones((patients, 1 + count), np.float32)
@@ -124,10 +146,31 @@ def defined(metrics: Mapping[str, Draws]) -> dict[str, Draws]:
 
 def together(differences: Sequence[Draws]) -> list[Estimate]:
     """Simultaneous intervals, from the largest studentised deviation in each resample."""
+    largest = _largest_deviations(differences)
+    critical = max(float(np.quantile(largest, LEVEL)), Z) if len(largest) else Z
+    return [each.symmetric(critical) for each in differences]
+
+
+def adjusted_p_values(differences: Sequence[Draws]) -> list[float]:
+    """Each is below 0.05 exactly when its interval from `together` is clear of zero."""
+    largest = np.sort(_largest_deviations(differences))
+
+    def adjusted(each: Draws) -> float:
+        if not each.error > 1e-12:
+            return 1.0 if abs(each.values[0]) < 1e-12 else math.nan
+        z = from_student(abs(each.values[0]) / each.error, each.patients)
+        resampled = float(np.interp(z, largest, np.linspace(1, 0, len(largest))))
+        # Past the last resample, Bonferroni's bound takes over.
+        far_out = min(len(differences) * two_sided(z), 1 / len(largest))
+        return max(resampled, two_sided(z), far_out)
+
+    return list(map(adjusted, differences))
+
+
+def _largest_deviations(differences: Sequence[Draws]) -> Floats:
     deviations = [
         np.nan_to_num(np.abs(each.values[1:] - each.values[0]) / each.error)
         for each in differences
         if each.error > 1e-12
     ]
-    critical = max(float(np.quantile(np.max(deviations, axis=0), LEVEL)), Z) if deviations else Z
-    return [each.symmetric(critical) for each in differences]
+    return np.max(deviations, axis=0) if deviations else np.zeros(0)

@@ -10,9 +10,10 @@ from sonoselect.evaluation.conclusions import is_constant, remarks, verdict
 from sonoselect.evaluation.differences import differences
 from sonoselect.evaluation.escalation import cost_curve
 from sonoselect.evaluation.mask_quality import segmenter_metrics, summarise_segmenter
-from sonoselect.evaluation.metrics import method_metrics
+from sonoselect.evaluation.metrics import method_metrics, patient_metrics
 from sonoselect.evaluation.pooling import Pool, pools
 from sonoselect.evaluation.record import FoldRecord, Record
+from sonoselect.evaluation.regression import calibration
 from sonoselect.evaluation.resampling import Draws, Resamples, positive_auc
 from sonoselect.evaluation.subgroups import Families, by_subgroup, subgroups_of
 from sonoselect.evaluation.summary import CohortRow, Estimate, MethodSummary, SplitSummary, Summary
@@ -106,6 +107,9 @@ def _method(
     if len(fold_aucs) > 1:
         metrics["auc_fold_mean"] = Estimate(value=statistics.fmean(fold_aucs))
         metrics["auc_fold_sd"] = Estimate(value=statistics.stdev(fold_aucs))
+    if name in pool.methods:
+        metrics |= calibration(pool, column)
+        metrics |= {key: each.share() for key, each in patient_metrics(pool, column, draws).items()}
     summary = MethodSummary(
         kind=column.kind,
         exploratory=column.kind != "reference" and name not in pool.methods,
@@ -122,6 +126,7 @@ def _method(
         "points": Counter(point for f in pool.folds if (point := f.answers[name].point)),
         "robustness": breakdowns.robustness(pool, name, draws),
         "cost_curve": cost_curve(pool, column),
+        "learning_curve": breakdowns.learning_curve(pool, name, draws),
         "constant_folds": sum(is_constant(fold, name) for fold in pool.folds),
     }
     return summary.model_copy(update=details)

@@ -30,7 +30,8 @@ class Estimate(Result):
 class Difference(Result):
     """The AUC of `method` minus that of `reference`, on the `scans` that both answered.
 
-    The intervals of a split's differences are simultaneous.
+    The intervals of a split's differences are simultaneous, and `p_adjusted` agrees with them.
+    `p_value` is that of the `test`, DeLong's or Obuchowski's, for this comparison alone.
     """
 
     method: str
@@ -39,6 +40,9 @@ class Difference(Result):
     scans: int
     method_auc: Estimate
     reference_auc: Estimate
+    test: str = ""
+    p_value: float = math.nan
+    p_adjusted: float = math.nan
 
     @property
     def sign(self) -> int:
@@ -62,6 +66,14 @@ class CostPoint(Result):
     asked: float
     auc: float
     random: float
+
+
+class LearningPoint(Result):
+    """The AUC after training on this share of the training patients: `patients` on average."""
+
+    share: float
+    patients: float
+    auc: Estimate
 
 
 class Robustness(Result):
@@ -96,6 +108,7 @@ class MethodSummary(Result):
     robustness: dict[str, Robustness] = {}
     cost_curve: list[CostPoint] = []
     constant_folds: int = 0
+    learning_curve: list[LearningPoint] = []
 
 
 class SubgroupDice(Result):

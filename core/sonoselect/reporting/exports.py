@@ -1,22 +1,32 @@
 """Results as CSV and LaTeX, and as rows for a DataFrame."""
 
 import math
-import re
 from collections.abc import Sequence
 
 from sonoselect.config.schema import CHANCE_ORACLE
 from sonoselect.evaluation.pooling import pools
 from sonoselect.evaluation.record import Record
-from sonoselect.evaluation.summary import Estimate, Summary
+from sonoselect.evaluation.summary import Estimate, SplitSummary, Summary
 from sonoselect.io.files import csv_text
-from sonoselect.reporting.tables import SPLITS, leaderboard
+from sonoselect.reporting.tables import SPLITS, Grid, leaderboard
 
 Rows = tuple[list[str], list[list[object]]]
 """A header, and rows in which None is a blank."""
+LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "±": r"$\pm$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+}
 
 
 def metric_rows(summary: Summary) -> Rows:
-    """A row for each split and method or segmenter, with each metric and its interval's ends."""
+    """A row for each split and method or segmenter, with each metric and its interval's ends,
+    and last its paired differences."""
     found: list[tuple[list[object], dict[str, Estimate]]] = []
     for split_name, split in summary.splits.items():
         for name, each in split.methods.items():
@@ -33,10 +43,25 @@ def metric_rows(summary: Summary) -> Rows:
         )
 
     header = ["split", "method", "kind", "exploratory", "scans"]
-    return (
-        header + [key + end for key in keys for end in ("", "_low", "_high")],
-        [[*row, *(cell for key in keys for cell in cells(each.get(key)))] for row, each in found],
-    )
+    header += [key + end for key in keys for end in ("", "_low", "_high")]
+    rows = [[*row, *(cell for key in keys for cell in cells(each.get(key)))] for row, each in found]
+    compared = [_compared(summary.splits[str(row[0])], str(row[1])) for row in rows]
+    more = list(dict.fromkeys(key for each in compared for key in each))
+    return header + more, [
+        [*row, *map(each.get, more)] for row, each in zip(rows, compared, strict=True)
+    ]
+
+
+def _compared(split: SplitSummary, method: str) -> dict[str, object]:
+    """A method's first difference, and any further ones under the name of their reference."""
+    cells: dict[str, object] = {}
+    for each in (found for found in split.differences if found.method == method):
+        key = f"auc_difference_from_{each.reference}" if cells else "auc_difference"
+        cells.setdefault("reference", each.reference)
+        values = [each.auc.value, each.auc.low, each.auc.high, each.p_value, each.p_adjusted]
+        names = [key + end for end in ("", "_low", "_high", "_p", "_p_adjusted")]
+        cells.update(zip(names, _blanked(values), strict=True))
+    return cells
 
 
 def metrics_csv(summary: Summary) -> str:
@@ -45,22 +70,25 @@ def metrics_csv(summary: Summary) -> str:
 
 def latex(summary: Summary) -> str:
     """The leaderboards, for a document that loads booktabs."""
-    special = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    special |= {"±": r"$\pm$", "<": r"\textless{}", ">": r"\textgreater{}"}
+    grids = {name: leaderboard(split, intervals=False) for name, split in summary.splits.items()}
+    return "\n".join(f"% {SPLITS[name]}\n{tabular(grid)}" for name, grid in grids.items())
+
+
+def tabular(grid: Grid, words: str = "l") -> str:
+    """`words` is the type of the columns that hold text."""
 
     def line(cells: list[str]) -> str:
-        text = (
-            re.sub(r"[\\~^±<>&%$#_{}]", lambda m: special.get(m[0], f"\\{m[0]}"), c) for c in cells
-        )
-        return " & ".join(text) + r" \\"
+        return " & ".join(map(latex_text, cells)) + r" \\"
 
-    lines = []
-    for name, split in summary.splits.items():
-        grid = leaderboard(split, intervals=False)
-        lines += [f"% {SPLITS[name]}", r"\begin{tabular}{l" + "c" * (len(grid.header) - 1) + "}"]
-        lines += [r"\toprule", line(grid.header), r"\midrule", *map(line, grid.rows)]
-        lines += [r"\bottomrule", r"\end{tabular}", ""]
-    return "\n".join(lines)
+    columns = words * grid.text_columns + "c" * (len(grid.header) - grid.text_columns)
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", line(grid.header), r"\midrule"]
+    return "\n".join([*lines, *map(line, grid.rows), r"\bottomrule", r"\end{tabular}", ""])
+
+
+def latex_text(text: str) -> str:
+    escaped = "".join(LATEX.get(letter, letter) for letter in " ".join(text.split()))
+    # After the line break of the row above, either would be read as its argument.
+    return "{}" + escaped if escaped.startswith(("[", "*")) else escaped
 
 
 def prediction_rows(record: Record) -> Rows:

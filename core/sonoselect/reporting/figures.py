@@ -8,9 +8,11 @@ import numpy as np
 
 from sonoselect.base.arrays import Floats, Mask
 from sonoselect.config.schema import CHANCE_ORACLE, ORACLE, RADIOLOGISTS
+from sonoselect.evaluation.benefit import ACT_ON_ALL, decision_curves
 from sonoselect.evaluation.perturbations import AMOUNTS, Degradation
 from sonoselect.evaluation.pooling import Column, Pool
 from sonoselect.evaluation.summary import SplitSummary
+from sonoselect.reporting import legends
 from sonoselect.reporting.charts import Chart
 from sonoselect.reporting.panels import Key, Line, Panel, Series
 from sonoselect.reporting.tables import ranked
@@ -159,6 +161,38 @@ def _calibration(pool: Pool, split: SplitSummary) -> Chart:
     return Chart("Calibration", [panel], f"{caption} The diagonal is perfect.")
 
 
+def _decision_curves(pool: Pool, split: SplitSummary) -> Chart:
+    thresholds = np.arange(1, 81) / 100
+    curves = decision_curves(pool, thresholds)
+    keys = {name: key for name, _, key in method_keys(pool, split)}
+    if RADIOLOGISTS in curves:
+        name = _counted(RADIOLOGISTS, pool.columns[RADIOLOGISTS])
+        keys[RADIOLOGISTS] = replace(REFERENCES[RADIOLOGISTS], name=name)
+    keys[ACT_ON_ALL] = Key(ACT_ON_ALL, "#555555", "dotted", "References")
+    top = max(0.01, *(float(curve.max()) for curve in curves.values()))
+    bottom = -0.15 * top
+    series = [Series(key, thresholds, np.maximum(curves[n], bottom)) for n, key in keys.items()]
+    series.append(Series(Key("act on none", group="References"), thresholds[[0, -1]], [0, 0]))
+    caption = (
+        f"The net benefit of acting on the scans whose probability of {pool.task.positive} reaches "
+        "the threshold; higher is better. Curves are cut off at the bottom. It holds for the share "
+        f"of {pool.task.positive} among these scans, which is {pool.positive.mean():.0%}."
+    )
+    if RADIOLOGISTS in curves:
+        caption += " The radiologists act from BI-RADS 4."
+    panel = Panel("Threshold probability", "Net benefit", series, y_range=(bottom, top))
+    return Chart("Decision curves", [panel], caption)
+
+
+def _learning_curve(pool: Pool, split: SplitSummary) -> Chart | None:
+    series = []
+    for name, _, key in method_keys(pool, split):
+        if points := split.methods[name].learning_curve:
+            series += _with_dots(key, [p.patients for p in points], [p.auc.value for p in points])
+    panel = Panel("Training patients", "AUC", series)
+    return Chart("Learning curve", [panel], legends.LEARNING) if series else None
+
+
 def _risk_coverage(pool: Pool, split: SplitSummary) -> Chart:
     series = []
     for _, column, key in method_keys(pool, split):
@@ -231,6 +265,8 @@ FIGURES: dict[str, Callable[[Pool, SplitSummary], Chart | None]] = {
     "differences": _differences,
     "agreement": _agreement,
     "calibration": _calibration,
+    "decision-curves": _decision_curves,
+    "learning-curve": _learning_curve,
     "risk-coverage": _risk_coverage,
     "cost": _cost,
     "robustness": _robustness,

@@ -8,7 +8,7 @@ from sonoselect.evaluation.perturbations import A_THIRD
 from sonoselect.evaluation.pooling import Pool
 from sonoselect.evaluation.summary import Estimate, MethodSummary, SplitSummary, Subgroup
 from sonoselect.reporting.galleries import error_titles
-from sonoselect.reporting.tables import Grid, family_title, method_grid, ranked
+from sonoselect.reporting.tables import Grid, family_title, method_grid, p_text, ranked
 
 MOST_FEATURES = 10
 
@@ -41,10 +41,11 @@ def differences(split: SplitSummary) -> Grid:
         [
             *(each.method, each.reference, str(each.scans), each.method_auc.text()),
             *(each.reference_auc.text(), each.auc.text(sign="+")),
+            *(p_text(each.p_value), p_text(each.p_adjusted)),
         ]
         for each in split.differences
     ]
-    return Grid(header, rows, text_columns=2)
+    return Grid([*header, "p", "Adjusted p"], rows, text_columns=2)
 
 
 def thresholds(pool: Pool, split: SplitSummary) -> Grid:

@@ -17,9 +17,10 @@ def facts(record: Record, summary: Summary) -> dict[str, str]:
     lines = {
         "Classes": f"{', '.join(record.classes)}. The positive class is {positive}; {rule}",
         "Data": ", ".join(dict.fromkeys(row.source for row in summary.cohort)) + ".",
-        "Protocol": _protocol(record),
+        "Protocol": protocol(record),
         "Intervals": f"95%, in brackets, from {record.evaluation.resamples} resamples of patients.",
         "Date": record.date,
+        "For a paper": "sonoselect paper RUN_FOLDER writes tables, figures and a methods draft.",
     }
     return {title: text for title, text in lines.items() if text}
 
@@ -44,18 +45,22 @@ def accounting(record: Record) -> Grid:
 def option_grids(record: Record) -> list[Grid]:
     components = [each for each in (*record.segmenters, *record.methods) if not each.exploratory]
     rows = [
-        [each.name, each.use, "; ".join(f"{key} = {value}" for key, value in _set(each.parameters))]
+        [
+            each.name,
+            each.use,
+            "; ".join(f"{key} = {value}" for key, value in with_values(each.parameters)),
+        ]
         for each in components
     ]
     kinds = {each.name: each.kind for each in components}
-    settings = [[key, value] for key, value in _set(record.parameters)]
+    settings = [[key, value] for key, value in with_values(record.parameters)]
     return [
         Grid(["Name", "Plugin", "Options"], rows, kinds=kinds, text_columns=3, sortable=False),
         Grid(["Setting", "Value"], settings, text_columns=2, sortable=False),
     ]
 
 
-def _set(options: dict[str, object]) -> list[tuple[str, str]]:
+def with_values(options: dict[str, object]) -> list[tuple[str, str]]:
     """Those that have a value."""
     unset: tuple[object, ...] = (None, "", [], (), {})
     return [
@@ -63,7 +68,7 @@ def _set(options: dict[str, object]) -> list[tuple[str, str]]:
     ]
 
 
-def _protocol(record: Record) -> str:
+def protocol(record: Record) -> str:
     folds = [fold for fold in record.folds if fold.split == "cv"]
     sentences = []
     if folds:

@@ -8,12 +8,15 @@ from sonoselect.evaluation.metrics import class_metric
 from sonoselect.evaluation.pooling import Pool
 from sonoselect.evaluation.record import FoldRecord
 from sonoselect.evaluation.summary import MethodSummary, SplitSummary
-from sonoselect.reporting import grids
+from sonoselect.reporting import grids, legends
 from sonoselect.reporting.charts import Chart
 from sonoselect.reporting.figures import training_curves
 from sonoselect.reporting.galleries import Galleries, Gallery
 from sonoselect.reporting.tables import (
+    CALIBRATION,
+    FIXED,
     HEADLINE,
+    PER_PATIENT,
     Grid,
     mark_grids,
     metric_grid,
@@ -22,13 +25,6 @@ from sonoselect.reporting.tables import (
 )
 
 SIDE_BY_SIDE, MOST_UNFOLDED = 6, 4
-FIXED = {
-    "fixed_sensitivity": "Sensitivity",
-    "fixed_specificity": "Specificity",
-    "fixed_ppv": "PPV",
-    "fixed_npv": "NPV",
-    "biopsies_avoided": "Biopsies avoided",
-}
 SELECTION = {
     "right_when_disputed": "Right where they disagree",
     "regret": "Regret",
@@ -105,8 +101,7 @@ def _roc(results: Results) -> Section:
 
 
 def _differences(results: Results) -> Section:
-    text = "Method minus reference, on the scans that both answered. The confidence intervals are "
-    text += "simultaneous, so they allow for the number of comparisons."
+    text = legends.comparisons(results.split.differences, results.pool.split)
     if results.pool.selectors:
         text += (
             " A selector's reference is the classifier that was best on each fold's training data."
@@ -178,9 +173,16 @@ def _high_sensitivity(results: Results) -> Section:
 
 
 def _calibration(results: Results) -> Section:
-    text = "The Brier score is the mean squared error of the probabilities; lower is better."
-    tables = [metric_grid(results.split, {"brier": "Brier score"})]
-    return Section("Calibration", text, results.charts("calibration"), tables)
+    tables = [metric_grid(results.split, CALIBRATION)]
+    return Section("Calibration", legends.CALIBRATION, results.charts("calibration"), tables)
+
+
+def _decision_curves(results: Results) -> Section:
+    return Section("Decision curves", charts=results.charts("decision-curves"))
+
+
+def _learning_curve(results: Results) -> Section:
+    return Section("Learning curve", charts=results.charts("learning-curve"))
 
 
 def _subgroups(results: Results) -> Section:
@@ -203,6 +205,11 @@ def _per_lesion(results: Results) -> Section:
     return Section(
         "Per lesion", "The probabilities of a lesion's views are averaged.", tables=[table]
     )
+
+
+def _per_patient(results: Results) -> Section:
+    text = legends.PER_PATIENT.format(positive=results.pool.task.positive)
+    return Section("Per patient", text, tables=[metric_grid(results.split, PER_PATIENT)])
 
 
 def _referral(results: Results) -> Section:
@@ -266,6 +273,6 @@ def _training(results: Results) -> Section:
 
 SECTIONS: list[Callable[[Results], Section]] = [
     *(_errors, _roc, _differences, _cost, _segmentation, _selection, _classes, _high_sensitivity),
-    *(_calibration, _subgroups, _per_lesion, _referral, _robustness, _sweep, _features, _birads),
-    *(_activation_maps, _training),
+    *(_calibration, _decision_curves, _subgroups, _per_lesion, _per_patient, _referral),
+    *(_robustness, _sweep, _features, _birads, _activation_maps, _learning_curve, _training),
 ]

@@ -1,5 +1,6 @@
 """Results as rows of text, for the terminal and the report."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -21,6 +22,19 @@ MASKS = {
     "lesion_found": "Lesions found",
     "normal_called_empty": "No lesion, called empty",
 }
+FIXED = {
+    "fixed_sensitivity": "Sensitivity",
+    "fixed_specificity": "Specificity",
+    "fixed_ppv": "PPV",
+    "fixed_npv": "NPV",
+    "biopsies_avoided": "Biopsies avoided",
+}
+CALIBRATION = {
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+}
+PER_PATIENT = {f"{key}_per_patient": title for key, title in HEADLINE.items()}
 MOST_COLUMNS = 8  # That fit on A4.
 
 
@@ -152,6 +166,14 @@ def mark_grids(split: SplitSummary) -> Iterator[Grid]:
         kind, values = family.removeprefix(MARKS), next(iter(methods.values())).subgroups[family]
         header = [cell for value in values for cell in (f"{value.capitalize()} {kind}", "Scans")]
         yield Grid(["Name", "Metric", *header], rows, text_columns=2, sortable=False)
+
+
+def p_text(p_value: float) -> str:
+    if math.isnan(p_value):
+        return ""
+    if 0.0495 <= p_value < 0.05:  # Rounding must not carry it over the usual level.
+        return "<0.05"
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
 def family_title(family: str) -> str:
