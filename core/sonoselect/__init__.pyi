@@ -52,6 +52,7 @@ from .commands.evaluate import evaluate as evaluate
 from .commands.features import extract_features as extract_features
 from .commands.fetch import fetch as fetch
 from .commands.new_plugin import new_plugin as new_plugin
+from .commands.paper import paper as paper
 from .commands.predict import predict as predict
 from .commands.run import log_run as log_run
 from .commands.run import run as run

@@ -45,8 +45,22 @@ def run(
         )
     show_summary(finished.summary)
     say(f"\nReport: {finished.folder / 'report.html'}")
+    say(f"Tables for a paper: sonoselect paper {finished.folder}")
     if finished.record.tracking.enabled:
         say("MLflow: sonoselect ui")
+
+
+@app.command()
+def paper(
+    folder: Annotated[Path, Argument(help="A finished run's folder.")],
+    out: Annotated[Path | None, Option(help="A folder; by default paper/ in the run's.")] = None,
+    overwrite: opt.Overwrite = False,
+) -> None:
+    """Write a run's tables, figures, methods draft and checklists for a manuscript."""
+    from sonoselect.cli.display import say
+
+    page = sonoselect.paper(folder, out=out, overwrite=overwrite)
+    say(f"Open {page}\nBeside it are methods.txt, tables/ (CSV and LaTeX) and figures/ (SVG).")
 
 
 @app.command()

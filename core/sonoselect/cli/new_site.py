@@ -37,6 +37,7 @@ def evaluate(
         )
     show_summary(finished.summary)
     say(f"\nReport: {finished.folder / 'report.html'}")
+    say(f"Tables for a paper: sonoselect paper {finished.folder}")
 
 
 @app.command()
