@@ -1,0 +1,1 @@
+"""The tables, figures and text that a manuscript needs, from a run's record alone."""
