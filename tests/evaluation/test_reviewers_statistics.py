@@ -1,5 +1,7 @@
 """P-values, calibration, net benefit and results by patient, against independent references."""
 
+import re
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -17,6 +19,7 @@ from sonoselect.evaluation.regression import first_coefficient
 from sonoselect.evaluation.resampling import Resamples, adjusted_p_values, together
 from sonoselect.evaluation.scoring import summarise
 from sonoselect.reporting.paper.characteristics import category_test
+from sonoselect.reporting.paper.contents import paper_files
 
 
 def two_views(rng, patients, methods=2):
@@ -178,6 +181,17 @@ def test_separated_or_constant_probabilities_have_no_slope():
     methods = summarise(record_of(scores, positive, np.arange(20))).splits["test"].methods
     assert not any("calibration_slope" in methods[name].metrics for name in ("m0", "m1", "m2"))
     assert methods["m2"].metrics["calibration_intercept"].value == pytest.approx(logit(0.4))
+
+
+@pytest.mark.parametrize("cancers", [0, 1, 8])
+def test_a_paper_survives_few_cancers_and_methods_that_hardly_answer(cancers):
+    rows = np.arange(20)
+    scores = np.random.default_rng(7).random((3, 20))
+    scores[1, 3:], scores[2] = np.nan, np.nan
+    record = record_of(scores, rows < cancers, rows // 2, ["3", "4a", None, "5"] * 5)
+    files = paper_files(record, summarise(record))
+    assert ("tables/test-added-value.csv" in files) == (cancers > 0)
+    assert not any(re.search(r"\b(nan|inf)\b", text) for text in files.values())
 
 
 def test_net_benefit_is_that_of_the_confusion_matrix():

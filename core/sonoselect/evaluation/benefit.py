@@ -12,7 +12,7 @@ from sonoselect.evaluation.pooling import Pool
 from sonoselect.evaluation.regression import Coefficient, first_coefficient, log_odds
 from sonoselect.evaluation.summary import Difference
 
-ACT_ON_ALL = "act on all"
+TREAT_ALL = "treat all"
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def net_benefit(scores: Floats, positive: Mask, thresholds: Floats) -> Floats:
 
 
 def decision_curves(pool: Pool, thresholds: Floats) -> dict[str, Floats]:
-    """For each method, the radiologists and `ACT_ON_ALL`, each on the scans that it answered."""
+    """For each method, the radiologists and `TREAT_ALL`, each on the scans that it answered."""
     curves = {}
     for name in (*pool.methods, RADIOLOGISTS):
         if (column := pool.columns.get(name)) is None or not column.known.any():
@@ -48,7 +48,7 @@ def decision_curves(pool: Pool, thresholds: Floats) -> dict[str, Floats]:
             scores = (column.predicted == len(pool.classes) - 1).astype(float)
         curves[name] = net_benefit(scores[:, column.known], pool.positive[column.known], thresholds)
     everyone = np.ones((1, len(pool.rows)))
-    return curves | {ACT_ON_ALL: net_benefit(everyone, pool.positive, thresholds)}
+    return curves | {TREAT_ALL: net_benefit(everyone, pool.positive, thresholds)}
 
 
 def added_value(pool: Pool) -> list[AddedValue]:

@@ -74,15 +74,16 @@ def latex(summary: Summary) -> str:
     return "\n".join(f"% {SPLITS[name]}\n{tabular(grid)}" for name, grid in grids.items())
 
 
-def tabular(grid: Grid, words: str = "l") -> str:
+def tabular(grid: Grid, words: str = "l", environment: str = "tabular") -> str:
     """`words` is the type of the columns that hold text."""
 
     def line(cells: list[str]) -> str:
         return " & ".join(map(latex_text, cells)) + r" \\"
 
     columns = words * grid.text_columns + "c" * (len(grid.header) - grid.text_columns)
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", line(grid.header), r"\midrule"]
-    return "\n".join([*lines, *map(line, grid.rows), r"\bottomrule", r"\end{tabular}", ""])
+    lines = [rf"\begin{{{environment}}}{{{columns}}}", r"\toprule", line(grid.header)]
+    lines += [r"\midrule", *map(line, grid.rows), r"\bottomrule", rf"\end{{{environment}}}"]
+    return "\n".join([*lines, ""])
 
 
 def latex_text(text: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sonoselect.base.arrays import Floats, Mask
 from sonoselect.config.schema import CHANCE_ORACLE, ORACLE, RADIOLOGISTS
-from sonoselect.evaluation.benefit import ACT_ON_ALL, decision_curves
+from sonoselect.evaluation.benefit import TREAT_ALL, decision_curves
 from sonoselect.evaluation.perturbations import AMOUNTS, Degradation
 from sonoselect.evaluation.pooling import Column, Pool
 from sonoselect.evaluation.summary import SplitSummary
@@ -168,14 +168,14 @@ def _decision_curves(pool: Pool, split: SplitSummary) -> Chart:
     if RADIOLOGISTS in curves:
         name = _counted(RADIOLOGISTS, pool.columns[RADIOLOGISTS])
         keys[RADIOLOGISTS] = replace(REFERENCES[RADIOLOGISTS], name=name)
-    keys[ACT_ON_ALL] = Key(ACT_ON_ALL, "#555555", "dotted", "References")
+    keys[TREAT_ALL] = Key(TREAT_ALL, "#555555", "dotted", "References")
     top = max(0.01, *(float(curve.max()) for curve in curves.values()))
     bottom = -0.15 * top
-    series = [Series(key, thresholds, np.maximum(curves[n], bottom)) for n, key in keys.items()]
-    series.append(Series(Key("act on none", group="References"), thresholds[[0, -1]], [0, 0]))
+    series = [Series(key, thresholds, _cut_off(curves[n], bottom)) for n, key in keys.items()]
+    series.append(Series(Key("treat none", group="References"), thresholds[[0, -1]], [0, 0]))
     caption = (
         f"The net benefit of acting on the scans whose probability of {pool.task.positive} reaches "
-        "the threshold; higher is better. Curves are cut off at the bottom. It holds for the share "
+        "the threshold; higher is better. It holds for the share "
         f"of {pool.task.positive} among these scans, which is {pool.positive.mean():.0%}."
     )
     if RADIOLOGISTS in curves:
@@ -184,13 +184,23 @@ def _decision_curves(pool: Pool, split: SplitSummary) -> Chart:
     return Chart("Decision curves", [panel], caption)
 
 
+def _cut_off(values: Floats, bottom: float) -> Floats:
+    """The curve down to the bottom of the panel, and not along it."""
+    near_visible = np.convolve(values >= bottom, np.ones(3), "same") > 0
+    return np.where(near_visible, np.maximum(values, bottom), np.nan)
+
+
 def _learning_curve(pool: Pool, split: SplitSummary) -> Chart | None:
     series = []
     for name, _, key in method_keys(pool, split):
         if points := split.methods[name].learning_curve:
             series += _with_dots(key, [p.patients for p in points], [p.auc.value for p in points])
-    panel = Panel("Training patients", "AUC", series)
-    return Chart("Learning curve", [panel], legends.LEARNING) if series else None
+    aucs = [auc for each in series for auc in each.y if np.isfinite(auc)]
+    if not aucs:
+        return None
+    span = max(min(aucs) - 0.05, 0), min(max(aucs) + 0.05, 1)  # Or noise would look like a trend.
+    panel = Panel("Training patients", "AUC", series, y_range=span)
+    return Chart("Learning curve", [panel], legends.LEARNING)
 
 
 def _risk_coverage(pool: Pool, split: SplitSummary) -> Chart:

@@ -15,7 +15,7 @@ CALIBRATION = (
     "that are too extreme, and an intercept below 0 ones that are too high."
 )
 PER_PATIENT = (
-    "Each patient counts once, and is {positive} if any of her scans is. Her probability is that "
+    "Each patient counts once, as {positive} if any of her scans is. Her probability is that "
     "of her most suspicious lesion, averaged over its views."
 )
 LEARNING = (

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from sonoselect.base.errors import SonoselectError
 from sonoselect.cohort.patients import sets_by
 from sonoselect.evaluation.record import Record
 from sonoselect.evaluation.subgroups import MOST_NUMBERS, MOST_SUBGROUPS, OTHERS
+from sonoselect.evaluation.summary import Estimate
 from sonoselect.io.tables import column_key
 from sonoselect.io.values import parse_number
 from sonoselect.reporting.paper.table import Cell, PValue, Table
@@ -18,8 +19,8 @@ from sonoselect.reporting.tables import SPLITS
 
 SMALLEST_EXPECTED, RANDOM_TABLES = 5, 10_000
 NOTE = (
-    "Counts are n (% of those with a value). A patient is {positive} if any of her scans is. A "
-    "characteristic that differs between one patient's scans is counted by scan, and has no "
+    "Counts are n (% of those with a value). A patient counts as {positive} if any of her scans "
+    "is. A characteristic that differs between one patient's scans is counted by scan, and has no "
     "p-value. P-values are not adjusted: the Kruskal-Wallis test for numbers, and for categories "
     "the chi-squared test, or with small counts Fisher's exact or a Monte Carlo test."
 )
@@ -119,9 +120,11 @@ def _rows(
     if numbers:
         values = [[[numbers[cell] for cell in cells] for cells in own] for own in given]
         tests = [rank_test([[numbers[c] for c in cells] for cells in each]) for each in compared]
-        medians = [list(map(_median, own)) for own in values]
+        decimals = _decimals(numbers.values())
+        medians = [[_median(each, decimals) for each in own] for own in values]
+        means = [[_mean(each, decimals) for each in own] for own in values]
         yield layout.row(f"{name}, median (quartiles)", medians, tests if independent else ())
-        yield layout.row(f"{name}, mean ± SD", [list(map(_mean, own)) for own in values])
+        yield layout.row(f"{name}, mean ± SD", means)
     else:
         common = sorted(dict(counts.most_common(MOST_SUBGROUPS)))
         tests = list(map(category_test, compared)) if independent else []
@@ -144,20 +147,23 @@ def _as_numbers(cells: Sequence[str]) -> dict[str, float]:
     return numbers if len(numbers) == len(cells) > MOST_NUMBERS else {}
 
 
-def _number(value: float) -> str:
-    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"
+def _decimals(values: Collection[float]) -> int:
+    """For a whole column: enough to give its typical value three digits, and at least one."""
+    typical = float(np.median([abs(value) for value in values if value] or [1]))
+    return max(2 - math.floor(math.log10(typical)), 1)
 
 
-def _median(values: Sequence[float]) -> str:
+def _median(values: Sequence[float], decimals: int) -> str:
     if not values:
         return ""
-    return "{} ({} to {})".format(*map(_number, np.quantile(values, [0.5, 0.25, 0.75])))
+    median, low, high = np.quantile(values, [0.5, 0.25, 0.75])
+    return Estimate(value=median, low=low, high=high).text(decimals)
 
 
-def _mean(values: Sequence[float]) -> str:
+def _mean(values: Sequence[float], decimals: int) -> str:
     if len(values) < 2:
         return ""
-    return f"{_number(float(np.mean(values)))} ± {_number(float(np.std(values, ddof=1)))}"
+    return f"{np.mean(values):.{decimals}f} ± {np.std(values, ddof=1):.{decimals}f}"
 
 
 def _share(cells: Sequence[str], wanted: set[str]) -> str:

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from sonoselect.config.schema import CHANCE_ORACLE, ORACLE
 from sonoselect.evaluation.conclusions import listed
 from sonoselect.evaluation.pooling import pools
 from sonoselect.evaluation.record import Record
-from sonoselect.evaluation.summary import Summary
+from sonoselect.evaluation.summary import SplitSummary, Summary
 from sonoselect.reporting.figures import FIGURES, draw_figures
 from sonoselect.reporting.pages import render
 from sonoselect.reporting.paper.characteristics import characteristics
@@ -46,7 +47,7 @@ def paper_files(record: Record, summary: Summary) -> dict[str, str]:
             table = build(pool, summary.splits[split])
             title = f"{table.title}: {SPLITS[split].lower()}"
             tables[f"{split}-{name}"] = replace(table, title=title)
-        for name, chart in draw_figures(pool, summary.splits[split]).items():
+        for name, chart in draw_figures(pool, _without_oracles(summary.splits[split])).items():
             caption = f"{chart.title}: {SPLITS[split].lower()}. {chart.caption}"
             figures[f"{split}-{name}.svg"] = caption, chart.svg
     tables |= {name: build(record) for name, build in AFTER_RESULTS.items()}
@@ -72,3 +73,9 @@ def paper_files(record: Record, summary: Summary) -> dict[str, str]:
         | {f"tables/{name}.tex": table.latex() for name, table in tables.items()}
         | {f"figures/{name}": svg for name, (_, svg) in figures.items()}
     )
+
+
+def _without_oracles(split: SplitSummary) -> SplitSummary:
+    """They know the labels, so their curves are no result for a manuscript."""
+    methods = {n: each for n, each in split.methods.items() if n not in (ORACLE, CHANCE_ORACLE)}
+    return split.model_copy(update={"methods": methods})

@@ -59,13 +59,13 @@ class Draft:
         return f" [{self.references.index(reference) + 1}]" if reference else ""
 
     def _data(self) -> Iterator[str]:
-        record, uses = self._record, {"cv": "cross-validation", "test": "the external test set"}
+        record, uses = self._record, {"cv": "Cross-validation", "test": "The external test"}
         for split, samples in sets_of(record).items():
             names = dict.fromkeys(sample.source for sample in samples)
-            sources = listed([name + self._cite(record.credits.get(name, "")) for name in names])
+            sources = listed([f'"{n}"{self._cite(record.credits.get(n, ""))}' for n in names])
             labels = Counter(sample.label for sample in samples)
             classes = listed([f"{labels[label]} {label}" for label in record.classes])
-            yield f"For {uses[split]}, {sources} gave {scans_and_patients(samples)}: {classes}."
+            yield f"{uses[split]} used {scans_and_patients(samples)} from {sources}: {classes}."
         if start := record.parameters.get("protocol.test_from"):
             column = record.parameters.get("protocol.test_column")
             yield f"The external test set was split off by {column}, from {start}."
@@ -79,9 +79,9 @@ class Draft:
         """What each says of itself. An old record has no such words."""
         for each in (c for kind in kinds for c in self._record.components if c.kind == kind):
             kind = "feature step" if each.kind == "step" else each.kind
-            name = f'The {kind} "{each.name}"{self._cite(each.citation)}'
+            name = f"The {kind} {each.name}{self._cite(each.citation)}"
             if each.summary:
-                yield f"{name}: {each.summary.replace('`', '')}"
+                yield f"{name} is as follows. {each.summary.replace('`', '').rstrip('.')}."
             else:
                 yield f"{name} was used."
 

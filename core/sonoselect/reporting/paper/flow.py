@@ -65,7 +65,8 @@ def flow_chart(record: Record) -> str:
     centre = MARGIN + span / 2
     sources = Counter([s.source for s in record.samples] + [s.source for s in record.left_out])
     # Where some scans name no source, counts by source would not add up.
-    by_source = [] if "" in sources else [f"{name}: {count}" for name, count in sources.items()]
+    has_parts = len(sources) > 1 and "" not in sources
+    by_source = [f"{name}: {count}" for name, count in sources.items()] if has_parts else []
     heading = f"Read: {counted(sources.total(), 'scan')}"
     boxes = [first := _Box.of(centre, MARGIN, heading, by_source)]
     arrows = []

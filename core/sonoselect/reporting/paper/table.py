@@ -9,7 +9,7 @@ from sonoselect.io.files import csv_text
 from sonoselect.reporting.exports import latex_text, tabular
 from sonoselect.reporting.tables import Grid, p_text
 
-LONGEST_UNWRAPPED = 45
+LETTERS_ON_A_LINE, ROWS_ON_A_PAGE = 80, 40
 
 
 class PValue(float):
@@ -48,14 +48,23 @@ class Table:
         return csv_text(list(map(str, header)), rows)
 
     def latex(self) -> str:
-        """For a document that loads booktabs."""
-        grid = self.grid
-        longest = max(len(cell) for row in grid.rows for cell in row[: self.text_columns])
-        wrapped = rf"p{{{0.8 / max(self.text_columns, 2):.2f}\linewidth}}"
-        body = tabular(grid, wrapped if longest > LONGEST_UNWRAPPED else "l")
-        lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{latex_text(self.title)}}}"]
+        """For a document that loads booktabs, graphicx and longtable."""
+        grid, words = self.grid, "l"
+        widths = [max(map(len, cells)) for cells in zip(grid.header, *grid.rows, strict=True)]
+        is_wide = sum(widths) + 2 * len(widths) > LETTERS_ON_A_LINE
+        caption = rf"\caption{{{latex_text(self.title)}}}"
         note = rf"\par\smallskip{{\footnotesize {latex_text(self.note)}}}"
-        return "\n".join([*lines, body + note, r"\end{table}", ""])
+        if len(grid.rows) > ROWS_ON_A_PAGE:
+            if is_wide:
+                share = 0.8 if self.text_columns == len(widths) else 0.3
+                words = rf"p{{{share / self.text_columns:.2f}\linewidth}}"
+            opening, _, rest = tabular(grid, words, "longtable").partition("\n")
+            return "\n".join([r"{\scriptsize", opening, caption + r" \\", rest + "}", note, ""])
+        body = tabular(grid)
+        if is_wide:
+            body = "\\resizebox{\\linewidth}{!}{%\n" + body + "}\n"
+        lines = [r"\begin{table}", r"\centering\small", caption, body + note, r"\end{table}"]
+        return "\n".join([*lines, ""])
 
 
 def _text(cell: Cell) -> str:
