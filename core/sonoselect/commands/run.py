@@ -14,8 +14,7 @@ from sonoselect.evaluation.provenance import start_record, with_shortcuts
 from sonoselect.evaluation.record import Record
 from sonoselect.io.guard import Guard
 from sonoselect.registry.catalogue import Registry
-from sonoselect.reporting.run import Run, open_run
-from sonoselect.reporting.tracking.tracker import Tracker
+from sonoselect.reporting.run import Run
 
 
 def run(
@@ -49,8 +48,3 @@ def run(
         return with_final_models(record, setup)
 
     return finish_run(study, setup, start_record(study, setup), out, guard, work)
-
-
-def log_run(folder: PathLike) -> None:
-    """Log a finished run to MLflow, as far as it is not there yet."""
-    Tracker().complete(open_run(folder))

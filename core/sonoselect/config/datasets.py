@@ -37,6 +37,14 @@ class Dataset:
             return self.loader.load_table(self.frame)
         return self.loader.load(self.path or Path())
 
+    @property
+    def is_named(self) -> bool:
+        """Whether `source` is a public set's title or the user's own word, and no file's name."""
+        if self.path is None or self.source == self.loader.title:
+            return True
+        is_longer = self.source.startswith(f"{self.path.parent.name}-")
+        return self.path.stem not in self.source and not is_longer
+
     def table(self) -> Document:
         """Its table in an experiment file. That of a DataFrame awaits the data of a later call."""
         path = {} if self.path is None else {"path": str(self.path)}

@@ -12,7 +12,7 @@ from sonoselect.cohort.columns import lookup
 from sonoselect.cohort.marks import marks_of
 from sonoselect.cohort.shortcuts import find_shortcuts, named_columns, screening_extractors
 from sonoselect.config.plan import Plan, Variant, table_of
-from sonoselect.config.study import Study
+from sonoselect.config.study import DATA_KEYS, Study
 from sonoselect.evaluation.preparation import Setup
 from sonoselect.evaluation.record import ComponentRecord, MethodRecord, Record, SampleRecord
 from sonoselect.io.digests import digest
@@ -26,6 +26,7 @@ LIBRARIES = (
     *("sonoselect", "numpy", "scikit-learn", "scikit-image", "mahotas", "opencv-python-headless"),
     *("tensorflow", "keras", "openvino", "mlflow"),
 )
+DATA_TABLES = (*DATA_KEYS, "include", "exclude")
 
 
 def start_record(study: Study, setup: Setup) -> Record:
@@ -76,7 +77,9 @@ def start_record(study: Study, setup: Setup) -> Record:
             | {"classes": list(cohort.task.classes)}
             | {"evaluation": experiment.evaluation.model_dump(include={"threshold", "sensitivity"})}
             | {"data": sorted({s.source for s in samples if not s.test})}
-        ),
+        )
+        | _data_options(resolved),
+        stated_sources=[each.source for each in study.datasets if each.is_named],
         evaluation=experiment.evaluation,
         tracking=experiment.tracking,
         data_digest=digest([(s.content, s.label, s.test) for s in samples])[:16],
@@ -115,6 +118,16 @@ def _described(components: list[Component]) -> list[ComponentRecord]:
         ComponentRecord(kind=k.kind, name=k.name, summary=summary_of(k), citation=k.citation)
         for k in kinds
     ]
+
+
+def _data_options(resolved: Document) -> Document:
+    return {
+        f"{key}.{index}.{option}": value
+        for key in DATA_TABLES
+        for index, table in enumerate(resolved.get(key, ()))
+        for option, value in table.items()
+        if option != "path"
+    }
 
 
 def _settled(plan: Plan) -> Document:

@@ -132,7 +132,8 @@ class Record(Stored):
 
     `id` is this run's own; `fingerprint` is the same wherever experiment, data and code are.
     `credits` are the citations of public sets, by source.
-    `shortcuts` are those of the `notes` that tell of a shortcut to the label.
+    `shortcuts` are those of the `notes` that tell of a shortcut to the label. `stated_sources` are
+    the sources whose names were not taken from a file's.
     """
 
     format: int = FORMAT
@@ -157,6 +158,7 @@ class Record(Stored):
     shortcuts: list[str] = []
     segmenters: list[MethodRecord] = []
     date: str = ""
+    stated_sources: list[str] = []
 
     @property
     def task(self) -> Task:

@@ -27,10 +27,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """A finished run: its folder, every fold's answers, and their `summary`."""
+    """A finished run: its folder, every fold's answers, and their `summary`.
+
+    `links` are the addresses at which listeners, such as MLflow's, have just published it.
+    """
 
     folder: Path
     record: Record
+    links: dict[str, str] = field(default_factory=dict)
     _setup: Setup | None = field(default=None, kw_only=True)
 
     @cached_property
