@@ -1,6 +1,6 @@
 """How often the intervals cover the truth, through the real fold loop.
 
-    python benchmarks/intervals.py [--studies 300] [--patients 100 500]
+    python benchmarks/intervals.py [--studies 300]
 
 Patients have two correlated scans. Two classifiers read separate, equally good sets of five
 features. The truth is the AUC that a study's own fold models reach on 20,000 new scans.
@@ -116,19 +116,17 @@ def study(
         for name, own in zip("ab", truths, strict=True)
         for key, truth in zip(("auc", "accuracy"), own, strict=True)
     ]
-    return [*covers, split.differences[0].sign != 0, split.differences[0].p_value < 0.05]
+    return [*covers, split.differences[0].sign != 0]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=300)
-    parser.add_argument("--patients", type=int, nargs="+", default=[100, 500])
-    arguments, plugins = parser.parse_args(), sonoselect.Registry()
-    count = arguments.studies
+    count, plugins = parser.parse_args().studies, sonoselect.Registry()
     for plugin in (Drawn, stored, Watched):
         plugins.register(plugin)
     with afresh():
-        for size in arguments.patients:
+        for size in (100, 500):
             rates = np.mean(
                 [
                     study(size, s, plugins, draw(NEW_PATIENTS, s))
@@ -139,7 +137,6 @@ if __name__ == "__main__":
             print(
                 f"{size} patients, {count} studies: AUC covered {rates[[0, 2]].mean():.1%}, "
                 f"accuracy covered {rates[[1, 3]].mean():.1%}, "
-                f"equal methods called different {rates[4]:.1%}, "
-                f"unadjusted p below 0.05 in {rates[5]:.1%}",
+                f"equal methods called different {rates[4]:.1%}",
                 flush=True,
             )

@@ -133,6 +133,25 @@ def test_adjusted_p_values_keep_their_level_and_agree_with_the_intervals():
     assert 0.02 < np.mean(rejected) < 0.08
 
 
+def test_the_adjusted_p_value_keeps_its_level_in_cross_validation():
+    rng, rejected, groups = np.random.default_rng(8), [], np.repeat(np.arange(100), 2)
+    positive, folds, draws = groups % 5 < 2, groups // 20, Resamples(groups, 200, "cv")
+    for _ in range(800):
+        noise = rng.normal(size=(2, 100, 5))[:, groups] + rng.normal(size=(2, 200, 5))
+        features, scores = 0.65 * positive[:, None] + noise / np.sqrt(2), np.empty((2, 200))
+        for tested in folds == np.arange(5)[:, None]:  # The nearer of the two class means wins.
+            yes, no = (features[:, ~tested & side].mean(axis=1) for side in (positive, ~positive))
+            centred = features[:, tested] - (yes + no)[:, None] / 2
+            scores[:, tested] = np.einsum("mnf,mf->mn", centred, yes - no)
+        test = compare_aucs(scores[:1], scores[1:], positive, groups)
+        first, second = (draws.auc(each[None], positive, groups >= 0) for each in scores)
+        (adjusted,) = adjusted_p_values([(first - second).at_least(test.error)])
+        rejected.append([test.p_value < 0.05, adjusted < 0.05])
+    unadjusted, adjusted = np.mean(rejected, axis=0)
+    print(f"rejected: {unadjusted:.1%} unadjusted, {adjusted:.1%} adjusted")
+    assert 0.01 < adjusted < 0.065
+
+
 def test_the_test_of_added_value_keeps_its_level_with_two_views():
     rng, rejected = np.random.default_rng(4), []
     for _ in range(600):

@@ -138,6 +138,7 @@ def test_own_words_stay_text_and_bring_no_cancer_with_them():
     study["evaluation"]["characteristics"] = ["Side"]
     page = sonoselect.paper(sonoselect.run(study, out="run", jobs=1), out="manuscript")
     assert not re.search("malignant|BI-RADS|biops|cancer", everything("manuscript"), re.I)
+    assert "s0p0000" not in everything("manuscript")
     assert "<img" not in page.read_text("utf-8")
     assert HOSTILE in "".join(ElementTree.parse("manuscript/figures/flow.svg").getroot().itertext())
     assert r"\& 5\%\_" in Path("manuscript/tables/flow.tex").read_text("utf-8")

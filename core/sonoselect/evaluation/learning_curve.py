@@ -9,8 +9,10 @@ from sonoselect.base.arrays import Ints
 from sonoselect.base.errors import blame
 from sonoselect.evaluation.preparation import Setup
 from sonoselect.evaluation.record import SmallerFit
-from sonoselect.evaluation.splits import FEWEST_PATIENTS, Split
+from sonoselect.evaluation.splits import Split
 from sonoselect.pipeline.batches import Batch
+
+FEWEST_PATIENTS = 5  # Of a stratum: enough to halve them and still fill inner folds.
 
 
 def smaller_fits(setup: Setup, split: Split) -> list[SmallerFit]:
@@ -32,7 +34,7 @@ def smaller_fits(setup: Setup, split: Split) -> list[SmallerFit]:
 def some_patients(groups: Ints, strata: Ints, share: float, seed: int) -> Ints:
     """The rows of that share of each stratum's patients. A larger share holds every smaller one.
 
-    A stratum keeps enough patients for inner folds. A patient of two strata counts in the rarer.
+    A patient of two strata counts in the rarer.
     """
     commonest_first = np.argsort(-np.bincount(strata)[strata], kind="stable")
     stratum_of = dict(zip(groups[commonest_first], strata[commonest_first], strict=True))

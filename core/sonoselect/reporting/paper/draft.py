@@ -6,6 +6,7 @@ from typing import Any
 
 from sonoselect.evaluation.conclusions import listed
 from sonoselect.evaluation.delong import DELONG, OBUCHOWSKI
+from sonoselect.evaluation.provenance import DATA_TABLES
 from sonoselect.evaluation.record import MethodRecord, Record
 from sonoselect.evaluation.resampling import SHARED_TRAINING
 from sonoselect.evaluation.summary import Summary
@@ -161,7 +162,9 @@ class Draft:
 def settings_table(record: Record) -> Table:
     """Every option that was set, defaults included, for a supplement."""
     components = [each for each in (*record.segmenters, *record.methods) if not each.exploratory]
-    tables = [("study", record.parameters), *((each.name, each.parameters) for each in components)]
+    of_data = tuple(f"{key}." for key in DATA_TABLES)  # A loader's options may list patients.
+    study = {key: value for key, value in record.parameters.items() if not key.startswith(of_data)}
+    tables = [("study", study), *((each.name, each.parameters) for each in components)]
     rows = [[name, key, value] for name, options in tables for key, value in with_values(options)]
     return Table("Settings", ["Part", "Setting", "Value"], rows, "Defaults are included.", 3)
 

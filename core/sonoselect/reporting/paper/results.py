@@ -134,7 +134,9 @@ def _reclassification(pool: Pool, _: SplitSummary) -> Table:
 def _net_benefit(pool: Pool, _: SplitSummary) -> Table:
     curves = decision_curves(pool, np.array(THRESHOLDS))
     scans = {name: int(column.known.sum()) for name, column in pool.columns.items()}
-    rows = [[n, scans.get(n, len(pool.rows)), *values.tolist()] for n, values in curves.items()]
+    rows: list[list[Cell]] = [
+        [n, scans.get(n, len(pool.rows)), *values.tolist()] for n, values in curves.items()
+    ]
     note = "At each threshold probability. Treating none has a net benefit of 0."
     return Table("Net benefit", ["Method", "Scans", *(f"{t:.0%}" for t in THRESHOLDS)], rows, note)
 
