@@ -126,3 +126,11 @@ def test_imported_features_skip_what_is_no_feature_and_refuse_a_restated_label()
     write_rows("f.csv", [line | {"outcome": 5 * line["label"]} for line in lines])
     with pytest.raises(SonoselectError, match="outcome restates the label"):
         sonoselect.run(study)
+
+
+def test_a_sweep_over_tables_is_refused_and_not_read_as_one_table():
+    rows = sonoselect.splits(experiment(8))
+    first, second = (scores(rows, file) for file in ("a.csv", "b.csv"))
+    sweep = {"classifiers.net.file": [first["file"], second["file"]]}
+    with pytest.raises(SonoselectError, match='two imported tables have the name "net"'):
+        sonoselect.run(experiment(8, classifiers={"net": first}, selectors={}, sweep=sweep))

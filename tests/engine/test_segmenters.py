@@ -160,3 +160,12 @@ def test_segment_writes_masks_in_the_pixels_of_the_original_image(registry):
     assert again[0] == pytest.approx(mask.sum(), rel=0.04)
     with pytest.raises(SonoselectError, match="exists already"):
         sonoselect.segment("m.zip", "wide.png", **arguments)
+
+
+def test_the_card_quotes_no_run_of_another_segmenter(registry):
+    run = sonoselect.run(study(), registry=registry, jobs=1)
+    other = {"segmenters.disc.folds": 2}
+    with pytest.raises(SonoselectError, match="other data, methods"):
+        sonoselect.train(study(), out="a.zip", run=run.folder, settings=other, registry=registry)
+    card = sonoselect.train(study(), out="b.zip", registry=registry, jobs=1).model.card
+    assert run.summary.metric("echo").text() in card

@@ -27,7 +27,10 @@ def model(tmp_path_factory):
 def test_evaluating_a_model_equals_the_external_test_of_a_run(model):
     manifest = write_scans("new", 12, seed=1)
     run = sonoselect.run(experiment(), test=manifest, jobs=1)
-    found = sonoselect.evaluate(model, manifest, out="local", settings=QUIET, jobs=1)
+    with pytest.raises(SonoselectError, match=r"set for sensitivity 0\.95"):
+        sonoselect.evaluate(model, manifest, settings={"evaluation.sensitivity": 0.9}, jobs=1)
+    trained = sonoselect.train(experiment(), out="m.zip", jobs=1).model
+    found = sonoselect.evaluate(trained, manifest, out="local", settings=QUIET, jobs=1)
     expected = malignancy(run.folder / "predictions.csv", split="test")
     assert malignancy("local/predictions.csv") == pytest.approx(expected, abs=1e-12)
     for name in ("auc", "fixed_specificity"):

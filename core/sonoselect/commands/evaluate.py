@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import numpy as np
 
+from sonoselect.base.errors import SonoselectError
 from sonoselect.base.workers import Jobs
 from sonoselect.commands.labelled_scans import open_labelled
 from sonoselect.commands.run_folder import check_destination, finish_run
@@ -38,6 +39,11 @@ def evaluate(
     """
     scans = open_labelled(model, path, settings, as_registry(registry), jobs, overwrite)
     study, setup = scans.study, scans.setup
+    if study.experiment.evaluation.sensitivity != scans.model.facts.sensitivity:
+        raise SonoselectError(
+            f"the model's thresholds are set for sensitivity {scans.model.facts.sensitivity:g}. "
+            "`sonoselect calibrate` sets them for another."
+        )
     check_destination(study, out, scans.guard)
     record = start_record(study, setup)
     which = uuid4().hex if isinstance(model, Model) else Path(model)

@@ -63,18 +63,18 @@ def open_labelled(
     study = replace(study, data=data, test=(), segmenter_data=(), plan=model.pipeline.plan)
     cohort, guard = assemble(study), Guard((*inputs, *study.inputs()), overwrite)
     samples = [with_only(sample, model.columns) for sample in cohort.samples]
-    new = with_tables(NewScans(model, samples, cohort.findings, guard), tables)
+    new = with_tables(NewScans(model, samples, cohort.findings, guard), tables, cohort.used)
     batch = replace(model.batch(new.samples, jobs, registry.progress), rows=cohort.used)
     everyone = np.ones(len(cohort.samples), bool)
     cohort = replace(cohort, store=batch.store, is_test=everyone, task=model.pipeline.task)
     require_data(model.pipeline, cohort, data[0].source)
 
-    if not model.facts.fingerprints:
+    if not model.facts.knows_training_scans:
         cohort.findings.notes.append(
             "This model is from an earlier release and cannot recognise its training scans. Make "
             "sure that none is among these."
         )
-    elif len(seen := batch.rows[recognised(batch, model.facts.fingerprints)]):
+    if len(seen := batch.rows[recognised(batch, model.facts.fingerprints)]):
         names = some(sorted(cohort.samples[row].name for row in seen))
         raise SonoselectError(
             f"{data[0].source}: the model was trained or calibrated on {len(seen)} of these scans "

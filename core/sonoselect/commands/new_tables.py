@@ -1,7 +1,7 @@
 """The tables that a saved model's imported classifiers and features need for new scans."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,9 @@ def split_settings(settings: Mapping[str, Any] | None) -> tuple[dict[str, Path],
     return tables, others
 
 
-def with_tables(new: NewScans, tables: Mapping[str, Path]) -> NewScans:
+def with_tables(new: NewScans, tables: Mapping[str, Path], used: Iterable[int]) -> NewScans:
+    """The scans with their imported cells. Those that are `used` should each have a row."""
+    rows = list(used)
     importers = {_setting(each): each for each in new.model.pipeline.plan.importers()}
     if unknown := [key for key in tables if key not in importers]:
         hint = suggest(unknown[0], importers)
@@ -36,12 +38,12 @@ def with_tables(new: NewScans, tables: Mapping[str, Path]) -> NewScans:
             joined.append(
                 table := join(importer.model_copy(update={"file": tables[key]}), new.samples)
             )
-            if missing := table.missing(new.samples, range(len(new.samples))):
+            if missing := table.missing(new.samples, rows):
                 message = f"{tables[key]} has no row for {len(missing)} scans: {some(missing)}."
                 if key.startswith("features."):
                     raise SonoselectError(f"{message} Add their rows.")
                 new.findings.notes.append(message)
-        elif any(sample.cell(columns[0]) is None for sample in new.samples):
+        elif any(new.samples[row].cell(columns[0]) is None for row in rows):
             raise SonoselectError(
                 f'this model needs the table of "{importer.prefix}" for the new scans, with the '
                 f"columns sample, {some(importer.imported_columns())}. Pass --set {key}=FILE."

@@ -1,7 +1,7 @@
 """Applying a model to files: a data set, a manifest, one image or a cine loop."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -55,9 +55,6 @@ def predict(
     plugins = as_registry(registry)
     tables, settings = split_settings(settings)
     new = open_scans(model, path, listed(masks), pixel_size_mm, settings, plugins, jobs, overwrite)
-    new = with_tables(new, tables)
-    new.guard.file(out)
-    new.guard.folder(explain, "*.html")
     samples, findings = new.samples, new.findings
     if new.model.needs_mask:
         findings.left_out += [
@@ -66,6 +63,10 @@ def predict(
             if sample.label == NORMAL
         ]
         samples = [sample for sample in samples if sample.label != NORMAL]
+    new = with_tables(replace(new, samples=samples), tables, range(len(samples)))
+    new.guard.file(out)
+    new.guard.folder(explain, "*.html")
+    samples = new.samples
     predictions, failures = new.model.answer(new.model.batch(samples, jobs, plugins.progress))
     if out:
         answered = [samples[row] for row in predictions.batch.rows]

@@ -146,6 +146,7 @@ def _facts(
         detector_features=features,
         distributions=distributions,
         sensitivity=pipeline.sensitivity,
+        knows_training_scans=True,
         fingerprints=sorted(
             fingerprints(Batch(batch.store, np.union1d(batch.rows, training.mask_rows)))
         ),
@@ -155,9 +156,14 @@ def _facts(
     )
 
 
-def _own(method: MethodRecord) -> dict[str, Any]:
-    """A run leaves out a segmenter that none of its scans needs, and a model keeps it."""
-    return {key: value for key, value in method.parameters.items() if key != "segmenter"}
+def _settings(method: MethodRecord, of: Record) -> object:
+    """With `available` masks, a run leaves out a segmenter that none of its scans needs."""
+    own = {key: value for key, value in method.parameters.items() if key != "segmenter"}
+    if own.get("masks") != "automatic":
+        return method.use, own
+    segmenters = [each.parameters for each in of.segmenters if each.name in method.depends_on]
+    extra = {key: v for key, v in of.parameters.items() if key.startswith("segmenter_data")}
+    return method.use, own, segmenters, extra
 
 
 def _matching_run(record: Record, given: PathLike | None) -> Run | None:
@@ -165,7 +171,7 @@ def _matching_run(record: Record, given: PathLike | None) -> Run | None:
         training = [(sample.content, sample.label) for sample in of.samples if not sample.test]
         shared = ("preprocess", "protocol.selector_data")
         steps = {key: v for key, v in of.parameters.items() if v and key.startswith(shared)}
-        theirs = {method.name: (method.use, _own(method)) for method in of.methods}
+        theirs = {method.name: _settings(method, of) for method in of.methods}
         methods = [theirs.get(method.name) for method in record.methods]
         return training, steps, methods, of.evaluation.threshold
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from sonoselect.base.arrays import Floats
 from sonoselect.base.component import Component
-from sonoselect.base.errors import PluginError
+from sonoselect.base.errors import PluginError, SonoselectError
 from sonoselect.base.extractor import Extractor
 from sonoselect.base.importer import Importer
 from sonoselect.base.method import Fittable, Method
@@ -83,8 +83,14 @@ class Plan:
         return self.segmenters + self.variants
 
     def importers(self) -> list[Importer]:
-        parts = (part for variant in self.everything() for part in variant.components())
-        return list({p.prefix: p for p in parts if isinstance(p, Importer)}.values())
+        by_prefix: dict[str, Importer] = {}
+        for part in (part for variant in self.everything() for part in variant.components()):
+            if isinstance(part, Importer) and by_prefix.setdefault(part.prefix, part) != part:
+                raise SonoselectError(
+                    f'two imported tables have the name "{part.prefix}". Give each a name of its '
+                    "own in the experiment file; a sweep cannot choose among them."
+                )
+        return list(by_prefix.values())
 
     def methods(self) -> dict[str, list[Variant]]:
         grouped: dict[str, list[Variant]] = {}

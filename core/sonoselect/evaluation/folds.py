@@ -28,7 +28,7 @@ def record_fold(
     for method, point in pipeline.points.items():
         if point != method:
             answers[method] = answers[point].model_copy(update={"point": point})
-    halved = any(variant.halved for variant in pipeline.plan.variants)
+    halved = len(split.train) and any(variant.halved for variant in pipeline.plan.variants)
     selector_set = setup.training_set(split).halves()[1] if halved else np.zeros(0, np.intp)
     position, from_box = setup.cohort.positions, setup.experiment.evaluation.dice_from_box
     return FoldRecord(

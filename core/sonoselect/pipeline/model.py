@@ -42,6 +42,7 @@ class Facts(Stored):
     distributions: dict[str, Distributions]
     sensitivity: float = 0.95
     fingerprints: list[str] = []
+    knows_training_scans: bool = False
     data: list[dict[str, Any]] = []
     origin: Origin | None = None  # Format 1 has it only in the card's text.
     reading: Reading = NOTHING_STATED

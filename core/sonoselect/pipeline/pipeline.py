@@ -128,7 +128,7 @@ class Pipeline:
             return readable
         scans = batch.scans(variant, batch.view(variant, "unread"))
         if extras := {key for each in variant.extractors() for key in each.needs_extras()}:
-            readable &= [extras <= sample.extras.keys() for sample in samples_of(scans)]
+            readable &= np.array([extras <= each.extras.keys() for each in samples_of(scans)], bool)
         if variant.masks == "reader" and variant.reads_masks():
             readable &= batch.has_contour()
         if (own := classifier.can_answer(scans)) is not None:
