@@ -34,6 +34,9 @@ class Gated(L1Logistic):
         while len(os.listdir("started")) > 1 and os.path.exists("wait" + "ing"):
             time.sleep(0.02)
         return super().fit(scans, labels, context)
+
+    def coefficients(self, model):
+        return None  # No final model, so that every fit is a fold's.
 """
 
 
