@@ -90,7 +90,7 @@ def test_test_labels_and_file_names_change_no_prediction():
     }
     for row in read_rows(second, split="test"):
         assert (
-            row["method"] == "oracle"
+            row["method"] in ("oracle", "radiologists")  # These two read the labels and BI-RADS.
             or row["p_malignant"] == expected[row["method"], row["sample"]]
         )
     assert read_rows(first, split="cv") == read_rows(second, split="cv")
