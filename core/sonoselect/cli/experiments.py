@@ -46,6 +46,7 @@ def run(
         )
     show_summary(finished.summary)
     say(f"\nReport: {finished.folder / 'report.html'}")
+    say(f"Tables for a paper: sonoselect paper {finished.folder}")
     if link := finished.links.get("MLflow"):
         _show_ranking(link)
 
@@ -55,6 +56,19 @@ def _show_ranking(link: str) -> None:
     from sonoselect.reporting.tracking.location import is_server, tracking_uri
 
     say(f"MLflow: {link}" if is_server(tracking_uri()) else f"MLflow: sonoselect ui, then {link}")
+
+
+@app.command()
+def paper(
+    folder: Annotated[Path, Argument(help="A finished run's folder.")],
+    out: Annotated[Path | None, Option(help="A folder; by default paper/ in the run's.")] = None,
+    overwrite: opt.Overwrite = False,
+) -> None:
+    """Write a run's tables, figures, methods draft and checklists for a manuscript."""
+    from sonoselect.cli.display import say
+
+    page = sonoselect.paper(folder, out=out, overwrite=overwrite)
+    say(f"Open {page}\nBeside it are methods.txt, tables/ (CSV and LaTeX) and figures/ (SVG).")
 
 
 @app.command()
