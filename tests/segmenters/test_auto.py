@@ -146,8 +146,12 @@ def test_auto_is_at_chance_on_shuffled_labels():
         assert malignancy_auc(*answers(record, method)) == pytest.approx(0.5, abs=0.2)
 
 
-def test_best_answers_scans_without_a_mask():
-    record = run("best", [sample for sample in samples() if sample.label != "normal"])
+def test_best_answers_scans_with_a_contour_a_box_or_no_mask():
+    lesions = [sample for sample in samples() if sample.label != "normal"]
+    for index in (4, 5, 6, 7):
+        box = Boxed().apply(phantom(int(lesions[index].name)), None).given_box
+        lesions[index] = replace(lesions[index], masks=(box,))
+    record = run("best", lesions)
     assert malignancy_auc(*answers(record, "blend")) > 0.9
 
 
