@@ -177,9 +177,9 @@ def test_a_tiff_in_which_zero_is_white_is_read_as_shown(stored, order):
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
-def test_two_resolutions_give_the_shape_of_the_pixels(name):
+def test_resolutions_for_printing_do_not_stretch_a_scan(name):
     Image.fromarray(GREY).save(name, dpi=(254, 127))
-    assert read_picture(Path(name)).geometry.aspect == pytest.approx(2)
+    assert read_picture(Path(name)).geometry.aspect == 1
 
 
 @pytest.mark.parametrize(("scale", "hot"), [(16, 4096), (16, 65535), (1, 300), (1 / 255, 1.5)])

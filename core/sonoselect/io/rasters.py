@@ -12,7 +12,7 @@ from sonoselect.base.arrays import Array
 from sonoselect.base.errors import SonoselectError
 from sonoselect.base.reading import Box
 from sonoselect.io.depth import inverted
-from sonoselect.io.stored import Geometry, StoredImage
+from sonoselect.io.stored import StoredImage
 
 if TYPE_CHECKING:
     from tifffile import TiffFile
@@ -23,7 +23,7 @@ _FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
 _PLAIN_MODES = ("1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0
-_ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION = 274, 282, 283
+_ORIENTATION = 274
 _TOO_LARGE = f"the limit is {MAX_PIXELS:,} pixels. Crop it or scale it down."
 
 
@@ -85,8 +85,8 @@ def read_raster(
         if page:
             image.seek(page)
         check_size(image.height, image.width)
-        geometry = Geometry(aspect=_aspect(image))
-        return StoredImage(_values(path, image, palette_numbers), geometry=geometry)
+        # Its resolutions are no pixel shape: BUS-BRA's files, for one, hold their size there.
+        return StoredImage(_values(path, image, palette_numbers))
 
 
 def _values(path: Path, image: ImageFile.ImageFile, palette_numbers: bool) -> Array:
@@ -103,18 +103,6 @@ def _values(path: Path, image: ImageFile.ImageFile, palette_numbers: bool) -> Ar
     # Pillow inverts such a TIFF only up to 8 bits.
     white_is_zero = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO
     return inverted(values) if white_is_zero and values.itemsize > 1 else values
-
-
-def _aspect(image: Image.Image) -> float:
-    """A pixel's height over its width, from the resolutions that a PNG or a TIFF states."""
-    tags = getattr(image, "tag_v2", {})
-    across, down = float(tags.get(_X_RESOLUTION, 0)), float(tags.get(_Y_RESOLUTION, 0))
-    if image.format == "PNG":
-        across, down = image.info.get("dpi") or image.info.get("aspect") or (1, 1)
-    if not (across > 0 and down > 0) or abs(across / down - 1) < 0.02:
-        return 1
-    is_turned = image.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8)
-    return float(down / across if is_turned else across / down)
 
 
 @contextmanager
