@@ -25,6 +25,8 @@ NETWORKS = [name for name, kind in BUILT_IN.items() if "size" in kind.model_fiel
 
 def options(name):
     small = SMALL | ({"size": 56, "crop_size": 56, "steps": 60} if "dinov2" in name else {})
+    if name not in NETWORKS:
+        small.pop("copies")
     return {key: value for key, value in small.items() if key in BUILT_IN[name].model_fields}
 
 

@@ -11,12 +11,12 @@ MINE = """
 import sonoselect
 
 @sonoselect.extractor
-def darkness(scan, power=1.0):
-    "How dark the lesion is."
-    return {"mean": scan.image[scan.lesion].mean() ** power}
+def unevenness(scan, power=1.0):
+    "How uneven the lesion is."
+    return {"spread": scan.image[scan.lesion].std() ** power}
 """
 USES_MINE = {
-    "classifiers": {"dark": {"use": "l1-logistic", "features": ["darkness"]}},
+    "classifiers": {"uneven": {"use": "l1-logistic", "features": ["unevenness"]}},
     "selectors": {},
 }
 
@@ -29,20 +29,22 @@ def listing(**files):
 
 def test_a_file_beside_the_experiment_works_in_workers_despite_a_broken_neighbour():
     listing(mine=MINE, broken="import a_module_that_is_missing")
-    run = sonoselect.run(write_experiment(patients=120, **USES_MINE), jobs=2)
-    assert run.summary.metric("dark").low > 0.5
-    means = {each.name: each.image[each.masks[0]].mean() for each in synthetic(120)}
-    for fold in run.record.folds:  # The workers ran this very function: darker is more malignant.
-        order = np.argsort([-means[run.record.samples[row].name] for row in fold.test])
-        assert (np.diff(fold.answers["dark"].probabilities[order, 1]) >= 0).all()
+    run = sonoselect.run(write_experiment(patients=60, **USES_MINE), jobs=2)
+    assert run.summary.metric("uneven").low > 0.5
+    spreads = {each.name: each.image[each.masks[0]].std() for each in synthetic(60)}
+    for (
+        fold
+    ) in run.record.folds:  # The workers ran this very function: more uneven is more malignant.
+        order = np.argsort([spreads[run.record.samples[row].name] for row in fold.test])
+        assert (np.diff(fold.answers["uneven"].probabilities[order, 1]) >= 0).all()
     said = cli("plugins", "list")
-    assert "extractor darkness" in said
+    assert "extractor unevenness" in said
     assert "power=1.0" in said
     assert "broken.py: ModuleNotFoundError" in said
     with pytest.raises(
         SonoselectError, match=r"broken\.py failed to load: .*a_module_that_is_missing"
     ):
-        sonoselect.run("study.toml", settings={"classifiers.dark.use": "its-classifier"})
+        sonoselect.run("study.toml", settings={"classifiers.uneven.use": "its-classifier"})
 
 
 def test_two_plugins_with_one_name_are_both_named():

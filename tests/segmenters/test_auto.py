@@ -129,9 +129,8 @@ def test_auto_tells_three_classes_and_no_test_mask_changes_an_answer():
     changed, rng = list(samples()), np.random.default_rng(0)
     for number, row in enumerate(record.folds[0].test):
         index = int(record.samples[row].name)
-        # A disc at random. Noise in single pixels would not be read as a mask.
-        noise = np.hypot(*(np.mgrid[:64, :72] - rng.uniform(8, 56, (2, 1, 1)))) < rng.uniform(5, 8)
-        masks = (noise,) if number % 3 and changed[index].masks else ()
+        disc = np.hypot(*(np.mgrid[:64, :72] - rng.uniform(8, 56, (2, 1, 1)))) < rng.uniform(5, 8)
+        masks = [(), (disc,), (rng.random((64, 72)) < 0.5,)][number % 3]
         changed[index] = replace(changed[index], masks=masks)
     again = run("auto", changed)
     for method, answer in record.folds[0].answers.items():

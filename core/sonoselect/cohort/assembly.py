@@ -107,6 +107,7 @@ def assemble(study: Study, thorough: bool = False) -> Cohort:
     readable = seen.facts["width"] > 0
     no_lesion = no_lesion_class(experiment, samples, seen.facts)
     excluded = _excluded_for_files(study, enrolled, seen, no_lesion, findings)
+    store.drop_masks(seen.bad_masks)
 
     images = [p if ok else None for p, ok in zip(seen.facts["picture"], readable, strict=True)]
     identical = sets_by(images)
@@ -186,14 +187,27 @@ def _excluded_for_files(
     samples, errors = enrolled.samples, {**seen.failures, **seen.bad_masks}
     lesions = [row for row, sample in enumerate(samples) if sample.label != no_lesion]
     excluded = excluded_files(study.experiment, list(errors), lesions, seen.facts)
-    # Where all masks are automatic, an external scan's own is needed for its Dice alone.
-    unneeded = {variant.masks for variant in study.plan.variants} == {"automatic"}
-    for row in sorted(errors.keys() - excluded.keys()):
-        if row in seen.bad_masks and enrolled.is_test[row] and unneeded:
-            findings.notes.append(f"No Dice is measured for {errors[row]}")
-        else:
-            findings.problems.append(Problem(samples[row].origin, str(errors[row])))
+    dispensable = _dispensable_masks(study, enrolled, seen) - excluded.keys()
+    if dispensable:
+        findings.notes.append(
+            f"{len(dispensable)} scans are taken to have no mask, since theirs cannot be read: "
+            + some([str(errors[row]) for row in sorted(dispensable)], 3, " ")
+        )
+    for row in sorted(errors.keys() - excluded.keys() - dispensable):
+        findings.problems.append(Problem(samples[row].origin, str(errors[row])))
     return excluded
+
+
+def _dispensable_masks(study: Study, enrolled: Enrolled, seen: ImageStatistics) -> set[int]:
+    """Where all masks are automatic, a scan needs none of its own, so a bad one stops nothing.
+
+    If most training masks are bad, there is something that the user must state.
+    """
+    if {variant.masks for variant in study.plan.variants} != {"automatic"}:
+        return set()
+    external = {row for row in seen.bad_masks if enrolled.is_test[row]}
+    good = np.count_nonzero(seen.facts["area"][~enrolled.is_test])
+    return set(seen.bad_masks) if len(seen.bad_masks) - len(external) <= good else external
 
 
 def _named_cells(

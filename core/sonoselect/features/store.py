@@ -1,6 +1,6 @@
 """Features of a list of samples: from memory, else from the cache, else extracted."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -63,6 +63,11 @@ class FeatureStore:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"jobs": 1, "on_progress": None}
+
+    def drop_masks(self, rows: Iterable[int]) -> None:
+        for row in rows:
+            self.samples[row] = replace(self.samples[row], masks=())
+            self.ids[row] = self.image_ids[row]
 
     def view(self, reader: Reader) -> "View":
         """The samples as this reader gives them. Their features stay in memory."""
