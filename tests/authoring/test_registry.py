@@ -34,7 +34,7 @@ def test_a_file_beside_the_experiment_works_in_workers_despite_a_broken_neighbou
     spreads = {each.name: each.image[each.masks[0]].std() for each in synthetic(60)}
     for (
         fold
-    ) in run.record.folds:  # The workers ran this very function: more uneven is more malignant.
+    ) in run.record.folds:  # The workers ran this very function.
         order = np.argsort([spreads[run.record.samples[row].name] for row in fold.test])
         assert (np.diff(fold.answers["uneven"].probabilities[order, 1]) >= 0).all()
     said = cli("plugins", "list")

@@ -139,6 +139,10 @@ def test_the_masks_of_busi_are_a_shortcut_and_those_of_busbra_are_not(real_data)
     sets = ("Dataset_BUSI_with_GT", "BUSBRA", "BrEaST")
     check = sonoselect.check_data(*(real_data / name for name in sets))
     assert not check.problems
+    sizes = zip(check.cohort.facts["width"], check.cohort.facts["height"], strict=True)
+    for sample, size in zip(check.cohort.samples, sizes, strict=True):
+        with Image.open(sample.image) as image:
+            assert image.size == size, "a public scan was stretched"
     assert [[row[1], *row[3:6]] for row in check.counts.rows[:3]] == [
         ["265", "44", "150", "71"],
         ["1875", "0", "1268", "607"],

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sonoselect.base.arrays import Floats, Ints, Mask
-from sonoselect.base.errors import SonoselectError
+from sonoselect.base.errors import SonoselectError, some
 from sonoselect.base.samples import LeftOut, Problem, Sample
 from sonoselect.base.task import Task
 from sonoselect.cohort.columns import column_cells, reported_cells, unfit_features, with_only
