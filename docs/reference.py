@@ -23,7 +23,7 @@ TABLES = {
 } | {
     f"`[{name}]`": field.annotation
     for name, field in schema.Experiment.model_fields.items()
-    if not field.description
+    if not next(each for each in options_of(schema.Experiment) if each.name == name).help
 }
 
 

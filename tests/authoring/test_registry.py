@@ -32,9 +32,7 @@ def test_a_file_beside_the_experiment_works_in_workers_despite_a_broken_neighbou
     run = sonoselect.run(write_experiment(patients=60, **USES_MINE), jobs=2)
     assert run.summary.metric("uneven").low > 0.5
     spreads = {each.name: each.image[each.masks[0]].std() for each in synthetic(60)}
-    for (
-        fold
-    ) in run.record.folds:  # The workers ran this very function.
+    for fold in run.record.folds:  # The workers ran this very function.
         order = np.argsort([spreads[run.record.samples[row].name] for row in fold.test])
         assert (np.diff(fold.answers["uneven"].probabilities[order, 1]) >= 0).all()
     said = cli("plugins", "list")

@@ -1,6 +1,7 @@
 """Digests of everything that a result depends on."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -13,15 +14,16 @@ from sonoselect.base.samples import Sample
 from sonoselect.io.shapes import ANNOTATION_SUFFIXES, NAME_PARTS
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path | str) -> str:
     """The SHA-256 of a file's contents."""
-    status = path.stat()
-    return _file_digest(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    status = os.stat(path)  # noqa: PTH116  Path objects took most of the time for a folder.
+    changes = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return _file_digest(os.path.abspath(path), *changes)  # noqa: PTH100
 
 
 @lru_cache(maxsize=1 << 16)
-def _file_digest(path: Path, *_changes: int) -> str:
-    with path.open("rb") as file:
+def _file_digest(path: str, *_changes: int) -> str:
+    with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -37,7 +39,7 @@ def digest(*values: Any) -> str:
 def _chunks(value: Any) -> Iterator[bytes]:
     if isinstance(value, Path):
         if value.is_dir():
-            yield from _chunks({file.relative_to(value).as_posix(): file for file in _files(value)})
+            yield "\n".join(_listing(str(value))).encode(errors="surrogateescape")
         else:
             yield file_digest(value).encode()
     elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
@@ -61,10 +63,13 @@ def _chunks(value: Any) -> Iterator[bytes]:
         yield joblib.hash(value).encode()
 
 
-def _files(folder: Path) -> list[Path]:
-    return sorted(
-        file for file in folder.rglob("*") if file.is_file() and "__pycache__" not in file.parts
-    )
+def _listing(folder: str, prefix: str = "") -> Iterator[str]:
+    """Each file below a folder, with its digest."""
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.is_file():
+            yield f"{prefix}{entry.name} {file_digest(entry.path)}"
+        elif entry.is_dir(follow_symlinks=False) and entry.name != "__pycache__":
+            yield from _listing(entry.path, f"{prefix}{entry.name}/")
 
 
 def sample_digest(sample: Sample) -> str:

@@ -50,6 +50,8 @@ class Registry:
     def __init__(self, *files: Path | str) -> None:
         self._manager = pluggy.PluginManager("sonoselect")
         self._manager.add_hookspecs(hooks)
+        self._alone = pluggy.PluginManager("sonoselect")
+        self._alone.add_hookspecs(hooks)
         self.offers: list[PluginInfo] = []
         self.failures: list[Failure] = []
         self.presets: dict[str, Path] = {}
@@ -130,24 +132,7 @@ class Registry:
 
     def _add(self, plugin: object, origin: str, version: str) -> None:
         hooked = _with_component_hooks(plugin)
-        # Tried alone first, so that a bad plugin leaves nothing behind.
-        alone = pluggy.PluginManager("sonoselect")
-        alone.add_hookspecs(hooks)
-        for part in hooked:
-            alone.register(part, str(id(part)))
-        alone.check_pending()
-        components = [
-            _checked(component, kind)
-            for kind in KINDS
-            for offered in getattr(alone.hook, f"sonoselect_{kind}s")()
-            for component in offered
-        ]
-        if not components and not any(alone.get_hookcallers(part) for part in hooked):
-            raise PluginError(
-                "it defines no component. Subclass Extractor, Classifier or another base class and "
-                "set `name`, or decorate a function with @sonoselect.extractor."
-            )
-        presets = {path.stem: path for paths in alone.hook.sonoselect_presets() for path in paths}
+        components, presets = self._tried_alone(hooked)
         self.presets = presets | self.presets
         for part in hooked:
             if not self._manager.is_registered(part):
@@ -157,6 +142,30 @@ class Registry:
             if component not in known:
                 self.offers.append(PluginInfo(component, origin, version))
                 pin_code(component)
+
+    def _tried_alone(self, parts: list[object]) -> tuple[list[type[Component]], dict[str, Path]]:
+        """A plugin's components and presets. Found this way, a bad plugin leaves nothing behind."""
+        alone = self._alone
+        try:
+            for part in parts:
+                alone.register(part, str(id(part)))
+            alone.check_pending()
+            components = [
+                _checked(component, kind)
+                for kind in KINDS
+                for offered in getattr(alone.hook, f"sonoselect_{kind}s")()
+                for component in offered
+            ]
+            if not components and not any(alone.get_hookcallers(part) for part in parts):
+                raise PluginError(
+                    "it defines no component. Subclass Extractor, Classifier or another base class "
+                    "and set `name`, or decorate a function with @sonoselect.extractor."
+                )
+            files = (path for paths in alone.hook.sonoselect_presets() for path in paths)
+            return components, {path.stem: path for path in files}
+        finally:
+            for name, _ in alone.list_name_plugin():
+                alone.unregister(name=name)
 
 
 def as_registry(registry: Registry | Path | str | None) -> Registry:
