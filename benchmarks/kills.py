@@ -21,7 +21,7 @@ protocol = { folds = 3, selector_data = "cross-fit" }
 classifiers.texture = { use = "l1-logistic", features = ["glcm"] }
 classifiers.shape = { use = "l1-logistic", features = ["shape"] }
 selectors.stacking = {}
-segmenters.dinov2 = { size = 56, crop_size = 56, steps = 60, folds = 2 }
+segmenters.dinov2-decoder = { size = 56, crop_size = 56, steps = 60, folds = 2 }
 """
 COMMAND = [*SONOSELECT, "run", "study.toml", "--out", "run"]
 

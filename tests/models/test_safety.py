@@ -78,7 +78,7 @@ def test_a_new_version_of_a_plugins_library_empties_its_cache(monkeypatch):
 def test_a_plugin_that_exits_fails_the_run_and_one_that_crashes_is_named():
     exits = PLUGIN.replace("    inside = ", "    raise SystemExit(0)\n    inside = ")
     with pytest.raises(SonoselectError, match='extractor "echo2": it tried to end the program'):
-        sonoselect.run(experiment(6, **ECHO), registry=plugin(exits), jobs=1)
+        sonoselect.run(experiment(12, **ECHO), registry=plugin(exits), jobs=1)
     plugin(PLUGIN.replace("    inside = ", "    __import__('ctypes').string_at(0)\n    inside = "))
     arguments = ["features", write_scans("scans", 2), "--use", "echo2", "--out", "f.csv"]
     done = subprocess.run(

@@ -19,6 +19,9 @@ class PixelSeed(Extractor):
     def needs_mask(self) -> bool:
         return False
 
+    def describe(self, column: str) -> str:
+        return "a random number"
+
     def extract(self, scan: Scan) -> dict[str, float]:
         return {"seed": int(digest(scan.image), 16) % 2**48}
 
