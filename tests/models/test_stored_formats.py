@@ -17,7 +17,9 @@ def test_an_experiment_a_run_and_a_model_open(folder):
     assert list(run.summary.splits["cv"].methods)[:3] == methods
     stored = (folder / "run" / "predictions.csv").read_text()
     rows = predictions_csv(run.record).splitlines()
-    assert [row for row in rows if ",radiologists," not in row] == stored.splitlines()
+    if folder.name == "1":  # Its file had no rows for the radiologists.
+        rows = [row for row in rows if ",radiologists," not in row]
+    assert rows == stored.splitlines()
     masks = [folder / "phantom_mask.png"]
     sonoselect.predict(folder / "model.zip", folder / "phantom.png", masks=masks, out="now.csv")
     assert malignancy("now.csv") == pytest.approx(malignancy(folder / "answers.csv"))
