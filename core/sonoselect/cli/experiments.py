@@ -45,6 +45,11 @@ def run(
             overwrite=overwrite,
         )
     show_summary(finished.summary)
+    if any(len(fold.selector) for fold in finished.record.folds):
+        say(
+            "\nClassifiers had half of each training set, and selectors the other half. To give "
+            "both all of it: --set protocol.selector_data=cross-fit"
+        )
     say(f"\nReport: {finished.folder / 'report.html'}")
     say(f"Tables for a paper: sonoselect paper {finished.folder}")
     if link := finished.links.get("MLflow"):

@@ -68,11 +68,9 @@ def task_of(
         )
         findings.problems.append(Problem(place, message.strip()))
     elif len(classes) < 2 or MALIGNANT in absent:
+        has = f"scans of {' and '.join(classes)} only" if classes else "no scan of any class"
         needed = "malignant scans and others" if MALIGNANT in experiment.classes else "two classes"
-        message = (
-            f"has scans of {' and '.join(classes) or 'no class of the study'} only. "
-            f"A study needs {needed}; check the labels and `classes`."
-        )
+        message = f"has {has}. A study needs {needed}; check the labels and `classes`."
         findings.problems.append(Problem(place, message))
     return Task(classes, no_lesion if no_lesion in classes else None)
 

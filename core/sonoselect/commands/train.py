@@ -181,7 +181,7 @@ def _matching_run(record: Record, given: PathLike | None) -> Run | None:
                 f"--run {given} has other data, methods or threshold. Give a run of these."
             )
         return Run(Path(given), found)
-    files = sorted(RUNS.glob(f"{record.name}-*/{RECORD}"), key=lambda file: -file.stat().st_mtime)
+    files = sorted(RUNS.glob(f"*/{RECORD}"), key=lambda file: -file.stat().st_mtime)
     for file in files:
         with contextlib.suppress(SonoselectError):
             if essence(found := read_record(file.parent)) == essence(record):

@@ -13,7 +13,7 @@ from sonoselect.evaluation.pooling import Pool, answered, pick
 from sonoselect.evaluation.resampling import Draws, Resamples, adjusted_p_values, together
 from sonoselect.evaluation.summary import Difference
 
-BEST_SINGLE = "the best single classifier"
+BEST_SINGLE = "each fold's best classifier on training data"
 RANDOM_CHOICE = "random choice at the same cost"
 Metrics = Mapping[str, Mapping[str, Draws]]
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from sonoselect.base.arrays import Floats, Ints, Mask
 from sonoselect.base.context import Context
-from sonoselect.base.errors import SonoselectError, blame
+from sonoselect.base.errors import SonoselectError, blame, some
 from sonoselect.base.method import Classifier, Selector
-from sonoselect.base.scans import Need, Scans
+from sonoselect.base.scans import Need, Scans, samples_of
 from sonoselect.base.step import Step
 from sonoselect.config.plan import Variant
 from sonoselect.pipeline.batches import Curves, TrainingSet
@@ -96,9 +96,12 @@ def fit_classifier(
         rows, curves = rows[readable[rows]], Curves()
         labels = training.labels[rows]
         if lacking := set(range(len(classes))) - set(labels.tolist()):
+            remedy = "Add such patients, or leave the class out of `classes`."
+            if not readable.all():
+                names = some([each.name for each in samples_of(scans.take(~readable))])
+                remedy = f"It cannot answer for {(~readable).sum()} scans ({names}). Give it more."
             raise SonoselectError(
-                f"a training set of {len(rows)} scans has no {classes[lacking.pop()]} one. Add "
-                "such patients, or leave the class out of `classes`."
+                f"a training set of {len(rows)} scans has no {classes[lacking.pop()]} one. {remedy}"
             )
         context = training.for_fit(training.within(rows), variant, rows, curves)
         method = _with_fitted_steps(variant, scans.take(rows), labels, context)

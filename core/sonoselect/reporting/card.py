@@ -14,6 +14,10 @@ from sonoselect.reporting.tables import SPLITS, leaderboard
 
 METRICS = ("auc", "sensitivity", "specificity")
 HIGH_SENSITIVITY_METRICS = ("fixed_sensitivity", "fixed_specificity")
+NO_RUN = (
+    "No run of this experiment on this data was found, so there are no results. Run it, and "
+    "train again; a run outside `runs/` is given with `--run`."
+)
 LIMITS = """## Limits
 
 - Research software, not a medical device. Do not use it to decide on a patient's care.
@@ -47,7 +51,7 @@ def model_card(record: Record, pipeline: Pipeline, method: str, results: Summary
     lines += ["", "## Training data", "", *_training_data(record, pipeline)]
     lines += ["", "## Methods", "", *_methods(record, pipeline)]
     if results is None:
-        lines += ["", "No run of this experiment on this data was found, so there are no results."]
+        lines += ["", NO_RUN]
     else:
         for name, split in results.splits.items():
             grid = leaderboard(split, intervals=False)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from sonoselect.evaluation.conclusions import listed
@@ -28,6 +29,7 @@ MASKS = {
     "available": "the reader's mask where there was one, and otherwise the segmenter's",
     "reader": "only the reader's masks",
 }
+VARIABLES = (".variables", ".numbers", ".categories")
 NOT_OPTIONS = ("features", "feature_steps", "masks", "segmenter", "classifiers")
 
 
@@ -80,9 +82,9 @@ class Draft:
         """What each says of itself. An old record has no such words."""
         for each in (c for kind in kinds for c in self._record.components if c.kind == kind):
             kind = "feature step" if each.kind == "step" else each.kind
-            name = f"The {kind} {each.name}{self._cite(each.citation)}"
+            name = f'The {kind} "{each.name}"{self._cite(each.citation)}'
             if each.summary:
-                yield f"{name} is as follows. {each.summary.replace('`', '').rstrip('.')}."
+                yield f"{name}: {each.summary.replace('`', '').rstrip('.')}."
             else:
                 yield f"{name} was used."
 
@@ -98,7 +100,7 @@ class Draft:
         yield protocol(record)
         if not any(len(fold.train) for fold in record.folds):
             return
-        yield "No model or feature step was fitted with the labels of the scans that tested it."
+        yield "sonoselect fitted no model or feature step with the labels of its test scans."
         if points := [each.name for each in record.methods if each.exploratory]:
             yield f"Of {listed(points)}, each fold chose by AUC within its training patients."
         if shares := sorted(set(record.evaluation.learning_curve)):
@@ -165,16 +167,19 @@ def settings_table(record: Record) -> Table:
     of_data = tuple(f"{key}." for key in DATA_TABLES)  # A loader's options may list patients.
     study = {key: value for key, value in record.parameters.items() if not key.startswith(of_data)}
     tables = [("study", study), *((each.name, each.parameters) for each in components)]
-    rows = [[name, key, value] for name, options in tables for key, value in with_values(options)]
+    rows = [[name, key, value] for name, options in tables for key, value in _values(options)]
     return Table("Settings", ["Part", "Setting", "Value"], rows, "Defaults are included.", 3)
 
 
 def _described(method: MethodRecord) -> str:
     parameters = method.parameters
     own = {key: value for key, value in parameters.items() if key.split(".")[0] not in NOT_OPTIONS}
-    text = f'The {method.kind} "{method.name}" was {_with_options(own | {"use": method.use})}'
+    text = f'The {method.kind} "{method.name}" used {_with_options(own | {"use": method.use})}'
     if features := parameters.get("features"):
         text += f", on the features of {listed(features)}"
+        named = (value for key, value in parameters.items() if key.endswith(VARIABLES))
+        if variables := [name for names in named if isinstance(names, list) for name in names]:
+            text += f" (variables: {', '.join(variables)})"
     if steps := parameters.get("feature_steps"):
         text += f", after {', then '.join(map(_with_options, steps))}"
     if masks := parameters.get("masks"):
@@ -183,5 +188,11 @@ def _described(method: MethodRecord) -> str:
 
 
 def _with_options(table: Mapping[str, Any]) -> str:
-    options = "; ".join(f"{key} = {value}" for key, value in with_values(dict(table)))
+    options = "; ".join(f"{key} = {value}" for key, value in _values(dict(table)))
     return f"{table['use']} ({options})" if options else str(table["use"])
+
+
+def _values(options: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """A file goes by its name, since its folder says nothing to a reader and may name a person."""
+    for key, value in with_values(options):
+        yield key, Path(value).name if Path(value).is_absolute() else value
