@@ -24,14 +24,29 @@ class Stacking(Selector):
 
         if len(np.unique(labels)) < 2:
             return None
-        return LogisticRegression(C=self.C, max_iter=1000).fit(log_odds(probabilities), labels)
+        regression = LogisticRegression(C=self.C, max_iter=1000)
+        return as_arrays(regression.fit(log_odds(probabilities), labels))
 
     def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
         if model is None or not len(probabilities):
             return Selection(probabilities=probabilities.mean(axis=1))
+        if not isinstance(model, dict):  # Saved models of format 1 hold the regression itself.
+            model = as_arrays(model)
+        logits = log_odds(probabilities) @ model["weights"].T + model["bias"]
+        if logits.shape[1] == 1:
+            logits = np.hstack([np.zeros_like(logits), logits])
         blend = np.zeros_like(probabilities[:, 0])
-        blend[:, model.classes_] = model.predict_proba(log_odds(probabilities))
+        blend[:, model["classes"]] = np.exp(logits - np.logaddexp.reduce(logits, 1, keepdims=True))
         return Selection(probabilities=blend)
+
+
+def as_arrays(regression: Any) -> dict[str, Any]:
+    """A saved model of plain arrays loads without scikit-learn, which takes seconds to import."""
+    return {
+        "weights": regression.coef_,
+        "bias": regression.intercept_,
+        "classes": regression.classes_,
+    }
 
 
 def log_odds(probabilities: Floats) -> Floats:
