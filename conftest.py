@@ -15,6 +15,9 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         os.environ["SONOSELECT_CACHE"] = cache = tempfile.mkdtemp(prefix="sonoselect-tests-")
         os.environ["SONOSELECT_KEY_FILE"] = str(Path(cache, "pseudonyms.key"))
+        if config.getoption("numprocesses", None):
+            # Every core has a worker, so further BLAS threads would only wait for each other.
+            os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
 
 

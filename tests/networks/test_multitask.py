@@ -152,15 +152,15 @@ def test_three_classes_from_whole_scans_to_maps_a_saved_model_and_a_cine_loop():
     assert list(by_frame.values()) == pytest.approx([*expected, expected.mean()], abs=1e-5)
 
 
-@pytest.mark.parametrize(("precision", "error"), [("float32", 0.002), ("bfloat16", 0.03)])
-def test_each_cached_stage_is_what_keras_computes(precision, error):
+def test_each_cached_stage_is_what_keras_computes():
     from skimage import data
 
     _, keras = tensorflow()
     picture, whole = data.camera()[100:164, 200:264], VGG16.build(None, 64)
-    for stage, layer in VGG16.stages.items():
-        expected = keras.Model(whole.input, whole.get_layer(layer).output)(picture[None, ..., None])
-        options = {"region": "whole", "size": 64, "precision": precision}
-        frozen = Activations(network="vgg16", stages=[stage], pooled=False, **options)
-        gap = frozen.extract(sonoselect.Scan(picture)) - expected[0].numpy()
-        assert np.linalg.norm(gap) < error * np.linalg.norm(expected)
+    taps = {stage: whole.get_layer(layer).output for stage, layer in VGG16.stages.items()}
+    for stage, expected in keras.Model(whole.input, taps)(picture[None, ..., None]).items():
+        for precision, error in (("float32", 0.002), ("bfloat16", 0.03)):
+            options = {"region": "whole", "size": 64, "precision": precision}
+            frozen = Activations(network="vgg16", stages=[stage], pooled=False, **options)
+            gap = frozen.extract(sonoselect.Scan(picture)) - expected[0].numpy()
+            assert np.linalg.norm(gap) < error * np.linalg.norm(expected), (stage, precision)
