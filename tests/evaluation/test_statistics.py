@@ -149,3 +149,11 @@ def test_runs_are_paired_only_on_the_same_data(run):
     assert rows[str(other.folder), "shape"].difference.value == pytest.approx(gap)
     with pytest.raises(sonoselect.SonoselectError, match=r"different data \(120 and 80"):
         sonoselect.compare(run.folder, sonoselect.run(experiment(40)).folder)
+
+
+def test_a_difference_between_aucs_is_bounded_by_one_on_tiny_data():
+    truth, draws = np.arange(6) < 3, Resamples(np.arange(6), 300)
+    good, bad = np.array([[[6, 5, 3, 4, 2, 1]], [[1, 2, 4, 3, 5, 6]]], float)
+    gap = draws.auc(good, truth, truth | True) - draws.auc(bad, truth, truth | True)
+    assert gap.symmetric().high > 1
+    assert together([gap])[0].high == 1

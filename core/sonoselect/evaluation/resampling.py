@@ -145,10 +145,16 @@ def defined(metrics: Mapping[str, Draws]) -> dict[str, Draws]:
 
 
 def together(differences: Sequence[Draws]) -> list[Estimate]:
-    """Simultaneous intervals, from the largest studentised deviation in each resample."""
+    """Simultaneous intervals for differences between shares, such as AUCs.
+
+    They come from the largest studentised deviation in each resample.
+    """
     largest = _largest_deviations(differences)
     critical = max(float(np.quantile(largest, LEVEL)), Z) if len(largest) else Z
-    return [each.symmetric(critical) for each in differences]
+    return [
+        Estimate(value=each.value, low=max(each.low, -1), high=min(each.high, 1))
+        for each in (difference.symmetric(critical) for difference in differences)
+    ]
 
 
 def adjusted_p_values(differences: Sequence[Draws]) -> list[float]:
