@@ -36,6 +36,7 @@ class FittedSegmenter:
             parts = [(self.model, batch.rows)]
         view = batch.view(self.variant, "box" if boxes else "unread")
         masks: dict[int, PredictedMask] = {}
+        batch.store.progress(self.variant.name, 0, len(batch.rows))
         for model, rows in parts:
             for start in range(0, len(rows), SCANS_AT_ONCE):
                 some = replace(batch, rows=rows[start : start + SCANS_AT_ONCE])
