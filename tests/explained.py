@@ -10,6 +10,8 @@ from studies import read_rows, synthetic, write_rows, write_scans
 import sonoselect
 from sonoselect import Escalation, Heatmap, Segmentation, Selection
 
+NEW = synthetic(3, seed=1)
+IMAGES, MASKS = [each.image for each in NEW], [each.masks[0] for each in NEW]
 SHAPE = {"use": "l1-logistic", "features": ["shape"]}
 GRADES = ("low", "mid", "Ki-67 <b>")
 ECHO = {"use": "l1-logistic", "features": ["first-order"]}
