@@ -192,7 +192,8 @@ def test_a_gate_saved_with_two_experts_weighs_their_log_odds_by_its_trust():
     model = {"prior": 0.5, "mean": np.zeros(0), "scale": np.zeros(0)}
     model["trust"] = fit_ranks(cues), np.append(np.zeros(2 * cues.shape[1]), np.log(3))
     model["experts"] = [expert(4, 0.0), expert(0, -1.0)]
-    found = Gate(features=[], answer="blend").select(model, scans, said).probabilities
+    gate = Gate(features=[], answer="blend")
+    found = gate.select(gate.upgrade(model), scans, said).probabilities
     assert found[:, 1] == pytest.approx(expit(0.75 * 4 * np.array([0.4, -0.3]) - 0.25))
 
 

@@ -185,3 +185,26 @@ def test_own_classes_with_imputation_leak_no_label():
         again = second.record.folds[-1].answers[name]
         assert np.array_equal(answer.probabilities, again.probabilities)
         assert answer.threshold == again.threshold
+
+
+def test_a_network_sets_its_threshold_before_the_refit_and_answers_after_it():
+    class Staged(sonoselect.Classifier):
+        name = "staged"
+
+        def is_slow(self):
+            return True
+
+        def fit(self, scans, labels, context):
+            return 0.25
+
+        def refit(self, model, scans, labels, context):
+            return model + 0.5
+
+        def predict_proba(self, model, scans):
+            return np.tile([1 - model, model], (len(scans), 1))
+
+    (registry := sonoselect.Registry()).register(Staged)
+    study = experiment(20, classifiers={"staged": {}}, selectors={})
+    for fold in sonoselect.run(study, registry=registry).record.folds:
+        assert fold.answers["staged"].threshold == 0.25
+        assert (fold.answers["staged"].probabilities[:, 1] == 0.75).all()

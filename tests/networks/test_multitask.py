@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.special import log_softmax
 from studies import cli, malignancy, read_rows, write_rows
 
 import sonoselect
@@ -18,17 +19,25 @@ from sonoselect_plugins.networks.framing import Augment
 from sonoselect_plugins.networks.frozen import Activations
 from sonoselect_plugins.networks.runtime import tensorflow
 from sonoselect_plugins.networks.training import rolled
-from sonoselect_plugins.networks.vgg import VGG16
+from sonoselect_plugins.networks.tuning import Design, tunable
+from sonoselect_plugins.networks.vgg import VGG16, bypass_last_block
 
 pytestmark = pytest.mark.xdist_group("networks")
 SMALL = {"size": 32, "dense_units": 8, "copies": 0, "epochs": 1}
 
 
-def fit(birads=True, context=lambda each: each, **options):
+def training(birads=True, **options):
     method = Vgg16Multitask(**SMALL | options)
     samples = [each if birads else replace(each, birads=None) for each in phantoms()[:24]]
     trial = Trial(method, samples, {})
-    return method.fit(trial.scans, trial.labels, context(trial.context(np.arange(24))))["weights"]
+    return method, trial.scans, trial.labels, trial.context(np.arange(24))
+
+
+def fit(context=lambda each: each, **options):
+    """The weights after the last epoch, which need not be those that are kept."""
+    method, scans, labels, given = training(**options)
+    model = method.fit(scans, labels, context(given))
+    return tunable(method._tuner(model).design).weights()
 
 
 def test_birads_moves_the_shared_layers_and_missing_birads_does_not():
@@ -64,6 +73,51 @@ def test_training_resumes_from_its_last_epoch(tmp_path):
         fit(**options),
     )
     assert all(np.array_equal(resumed[key], whole[key]) for key in whole)
+
+
+def test_harmful_fine_tuning_ends_at_the_linear_solution():
+    curve = {}
+    method, scans, labels, context = training(epochs=2, learning_rate=0.02)
+    ruined = method.fit(scans, labels, replace(context, on_epoch=curve.__setitem__))
+    assert min(curve[epoch]["validation_loss"] for epoch in (1, 2)) > curve[0]["validation_loss"]
+    linear = training(epochs=0)[0].fit(scans, labels, context)
+    assert np.array_equal(method.predict_proba(ruined, scans), method.predict_proba(linear, scans))
+
+
+def test_validation_labels_are_learnt_only_in_the_refit():
+    method, scans, labels, context = training(epochs=0, penalty=0.01)
+    held, flipped = context.holdout()[1], labels.copy()
+    flipped[held] = 1 - labels[held]
+    models = [method.fit(scans, each, context) for each in (labels, flipped)]
+    assert np.array_equal(*(method.predict_proba(each, scans) for each in models))
+    final = method.refit(models[1], scans, flipped, context)
+    assert np.array_equal(method.predict_proba(final, scans).argmax(axis=1), flipped)
+
+
+def test_a_mirror_image_gets_the_same_answer_and_the_mirrored_map():
+    method, scans, labels, context = training(epochs=0)
+    model = method.fit(scans, labels, context)
+    image = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)
+    pair = sonoselect.make_scans([Scan(image), Scan(image[:, ::-1].copy())])
+    assert np.array_equal(*method.predict_proba(model, pair))
+    one, other = method.attention(model, pair)
+    assert one.values == pytest.approx(other.values[:, ::-1], abs=1e-4)
+
+    del model["mirrored"], model["no_lesion"]  # As format 1 has it.
+    assert not np.allclose(*method.predict_proba(method.upgrade(model), pair), rtol=1e-4, atol=0)
+
+
+def test_the_heads_compute_a_given_linear_function_of_a_bypassed_block():
+    rng = np.random.default_rng(0)
+    network = tunable(Design("vgg16", None, 64, "float32", "stage4", (3, 8), 17, 0.3))
+    bypass_last_block(network.model, 0)
+    inputs = rng.random((5, 4, 4, 512))
+    flat = inputs.reshape(5, 2, 2, 2, 2, 512).max(axis=(2, 4)).reshape(5, -1)
+    for index, width in enumerate((3, 8)):
+        kernel, bias = rng.normal(0, 0.05, (2048, width)), rng.normal(size=width)
+        network.set_head(index, kernel, bias)
+        expected = log_softmax(flat @ kernel + bias, axis=1)
+        assert network.log_probabilities(inputs)[index] == pytest.approx(expected, abs=1e-4)
 
 
 def test_augmentation_keeps_the_skin_at_the_top():
@@ -116,9 +170,9 @@ def planted(folder, count, seed):
 def test_three_classes_from_whole_scans_to_maps_a_saved_model_and_a_cine_loop():
     import pydicom
 
-    options = {"size": 96, "dense_units": 32, "copies": 0, "epochs": 14, "batch_size": 8}
-    options["learning_rate"] = 3e-4
+    options = {"size": 96, "dense_units": 32, "copies": 0, "epochs": 1, "batch_size": 8}
     settings = {f"classifiers.baseline.{key}": value for key, value in options.items()}
+    settings["features.frozen-vgg16.size"] = 32
     settings |= {"protocol.folds": 2, "tracking.enabled": False, "patients.group_copies": False}
     data, new = planted("old", 60, 0), planted("new", 6, 1)
     run = sonoselect.run("multitask", data=data, test=new, settings=settings)
@@ -137,9 +191,12 @@ def test_three_classes_from_whole_scans_to_maps_a_saved_model_and_a_cine_loop():
     assert run.summary.metric("baseline", "peak_in_lesion").value == np.mean(np.array(gaps) == 0)
     assert run.summary.metric("baseline", "centre_in_lesion").value == 0
 
-    model = sonoselect.train("multitask", data=data, settings=settings, out="m.zip").model
+    trained = sonoselect.train(
+        "multitask", data=data, settings=settings, method="baseline", out="m.zip"
+    )
+    model = trained.model
     cli("predict", "m.zip", new, "--out", "out.csv")
-    expected = malignancy(run.folder / "predictions.csv", split="test")
+    expected = malignancy(run.folder / "predictions.csv", split="test", method="baseline")
     assert malignancy("out.csv") == pytest.approx(expected, abs=1e-5)
 
     loop = pydicom.Dataset()

@@ -98,9 +98,16 @@ class Fittable(Component):
 
         Its folds then run one by one in the main process. A classifier or selector is not
         refitted to set a threshold: the engine uses the validation rows of `context.holdout()`,
-        so do not train on those.
+        so `fit` must not train on those. A classifier can learn from them afterwards, in `refit`.
         """
         return False
+
+    def upgrade(self, model: Any) -> Any:
+        """A model that was read from a file, in the form that `fit` returns today.
+
+        Define it when that form changes, so that your users' saved models keep their answers.
+        """
+        return model
 
 
 class Method(Fittable):
@@ -135,6 +142,14 @@ class Classifier(Method):
     @abstractmethod
     def predict_proba(self, model: Any, scans: Scans) -> Floats:
         """Scans x classes, in the order of `context.classes`."""
+
+    def refit(self, model: Any, scans: Scans, labels: Ints, context: Context) -> Any:
+        """The final model, from what `fit` returned and the same training scans.
+
+        The threshold has been set by then, so a slow classifier may now learn from its validation
+        rows too. Return a new model, and leave the given one unchanged.
+        """
+        return model
 
     def can_answer(self, scans: Scans) -> Mask | None:
         """Which scans it can read, if not all. It is trained on those, and asked about those."""

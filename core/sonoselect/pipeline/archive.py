@@ -161,7 +161,7 @@ def load(path: Path | str, registry: Registry | Path | str | None = None) -> Mod
     for index, saved in enumerate(description.members):
         with blame(f'{path}: {saved.component.kind} "{saved.name}"'):
             variant = _variant(saved, plugins, Path(unpacked.name))
-            state = unpack(_under(files, f"methods/{index}"))
+            state = variant.component.upgrade(unpack(_under(files, f"methods/{index}")))
             steps = unpack(found) if (found := _under(files, f"steps/{index}")) else ()
         if isinstance(variant.component, Segmenter):
             segmenters[saved.name] = FittedSegmenter(variant, state)

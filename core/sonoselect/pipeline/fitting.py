@@ -92,7 +92,8 @@ def fit_classifier(
     classifier = variant.component
     assert isinstance(classifier, Classifier)
 
-    def fit(rows: Ints) -> FittedMethod:
+    def fit(rows: Ints) -> tuple[FittedMethod, FittedMethod]:
+        """Before and after `refit`."""
         rows, curves = rows[readable[rows]], Curves()
         labels = training.labels[rows]
         if lacking := set(range(len(classes))) - set(labels.tolist()):
@@ -105,20 +106,21 @@ def fit_classifier(
             )
         context = training.for_fit(training.within(rows), variant, rows, curves)
         method = _with_fitted_steps(variant, scans.take(rows), labels, context)
-        model = classifier.fit(method.transformed(scans.take(rows)), labels, context)
-        return replace(method, model=model, curves=curves)
+        seen = method.transformed(scans.take(rows))
+        method = replace(method, model=classifier.fit(seen, labels, context), curves=curves)
+        return method, replace(method, model=classifier.refit(method.model, seen, labels, context))
 
     if variant.halved:
         development, rows = training.halves()
-        method = fit(development)
+        _, method = fit(development)
         inner = [(method, np.arange(len(rows)))]
     elif folds is None:
-        method, usable = fit(everything), everything[readable]
+        (validated, method), usable = fit(everything), everything[readable]
         rows = usable[training.within(usable).holdout()[1]]
-        inner = [(method, np.arange(len(rows)))]
+        inner = [(validated, np.arange(len(rows)))]
     else:
-        method, rows = fit(everything), everything
-        inner = [(fit(trained), held) for trained, held in training.context.splits(folds)]
+        (_, method), rows = fit(everything), everything
+        inner = [(fit(trained)[1], held) for trained, held in training.context.splits(folds)]
     probabilities = np.empty((len(rows), len(classes)))
     for model, held in inner:
         part = rows[held]

@@ -11,10 +11,12 @@ def class_map(activations: Array, gradients: Array, box: Box) -> Heatmap:
 
     Each activation is weighted by its own gradient. Under a pooled linear head this is the
     classic CAM; under a dense head on the flattened map, Grad-CAM's spatial mean would mix up
-    places. Max pooling passes gradients to one cell in four, hence the blur.
+    places. Max pooling passes gradients to one cell in four, hence the blur. The map has twice
+    as many rows and columns as the activations, since a small lesion can lie between two cells.
     """
     import cv2
 
     evidence = (activations.astype(np.float32) * gradients).sum(axis=-1, dtype=np.float32)
-    heat = np.maximum(cv2.GaussianBlur(evidence, (0, 0), len(evidence) / 16), 0)
+    smooth = cv2.GaussianBlur(evidence, (0, 0), len(evidence) / 16)
+    heat = np.maximum(cv2.resize(smooth, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), 0)
     return Heatmap(heat / max(float(heat.max()), 1e-12), box)

@@ -54,6 +54,13 @@ class NetworkOptions(Options):
         return np.asarray(resized, np.uint8)[..., None]
 
 
+class Mirror(Perturbation):
+    """The probe turned round."""
+
+    def apply(self, scan: Scan, rng: np.random.Generator) -> Scan:
+        return scan.mapped(lambda layer: layer[:, ::-1])
+
+
 class Augment(Perturbation):
     """What another sonographer might have recorded: mirrored, tilted, zoomed, at another gain.
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -12,9 +12,13 @@ from pydantic import Field
 
 from sonoselect import Array, Context, Extractor, Floats, Heatmap, Ints, Scans, SonoselectError
 from sonoselect_plugins.networks.cam import class_map
-from sonoselect_plugins.networks.framing import Augment, NetworkOptions
+from sonoselect_plugins.networks.framing import Augment, Mirror, NetworkOptions
 from sonoselect_plugins.networks.frozen import Activations
 from sonoselect_plugins.networks.tuning import Design, Tunable, Weights, tunable
+
+SCANS_AT_ONCE = 64
+Start = Callable[[Tunable, Ints], float]
+"""Sets a network's first weights from these training rows, and returns its loss on them."""
 
 
 class TrainingOptions(NetworkOptions):
@@ -64,10 +68,14 @@ class _Progress:
 
 @dataclass(frozen=True)
 class Tuner:
-    """Trains and runs one design on scans."""
+    """Trains and runs one design on scans.
+
+    If `mirrored`, it learns from each scan's mirror image too, and answers for both together.
+    """
 
     options: TrainingOptions
     design: Design
+    mirrored: bool = False
 
     def needs(self) -> list[Extractor]:
         """The frozen part's output, unless every layer is tuned."""
@@ -80,30 +88,65 @@ class Tuner:
             return scans.tensor(cached[0])
         return np.stack([self.options.picture(scan) for scan in scans])
 
-    def log_probabilities(self, weights: Weights, scans: Scans) -> list[Array]:
-        return self._loaded(weights).log_probabilities(self.inputs(scans))
+    def views(self, scans: Scans) -> list[Scans]:
+        return [scans, scans.perturbed(Mirror())] if self.mirrored else [scans]
 
-    def attention(self, weights: Weights, scans: Scans) -> list[Heatmap]:
-        network, heatmaps = self._loaded(weights), []
-        for rows in np.array_split(np.arange(len(scans)), range(64, len(scans), 64)):
-            some = scans.take(rows)
-            for scan, pair in zip(some, network.evidence(self.inputs(some)), strict=True):
-                heatmaps.append(class_map(*pair, self.options.box(scan)))
+    def batches(self, scans: Scans) -> Iterator[Array]:
+        """The inputs, a few at a time."""
+        scans.prefetch(*self.needs())
+        return (self.inputs(scans.take(rows)) for rows in _chunks(len(scans)))
+
+    def loaded(self, weights: Weights) -> Tunable:
+        network = tunable(self.design)
+        network.load(weights)
+        return network
+
+    def log_probabilities(self, weights: Weights, scans: Scans) -> list[Array]:
+        """For each head, scans x classes."""
+        network = self.loaded(weights)
+        by_view = [self._log_probabilities(network, view) for view in self.views(scans)]
+        means = [np.mean(head, axis=0) for head in zip(*by_view, strict=True)]
+        return [each - np.logaddexp.reduce(each, axis=1, keepdims=True) for each in means]
+
+    def attention(
+        self, weights: Weights, scans: Scans, against: int | None = None
+    ) -> list[Heatmap]:
+        """The evidence for the likeliest class over the mean of all, or over class `against`."""
+        scores = self.log_probabilities(weights, scans)[0]
+        classes = np.eye(scores.shape[1])
+        reference = classes.mean(axis=0) if against is None else classes[against]
+        contrasts = classes[np.where(reference == 1, -np.inf, scores).argmax(axis=1)] - reference
+        network, heatmaps = self.loaded(weights), []
+        for rows in _chunks(len(scans)):
+            views = self.views(scans.take(rows))
+            found = [np.array(network.evidence(self.inputs(v), contrasts[rows])) for v in views]
+            # A mirror image's activations are turned back, and count as further channels.
+            both = np.concatenate([found[0], *(each[..., ::-1, :] for each in found[1:])], axis=-1)
+            for scan, activations, gradients in zip(views[0], *both, strict=True):
+                heatmaps.append(class_map(activations, gradients, self.options.box(scan)))
         return heatmaps
 
-    def fit(self, scans: Scans, targets: Sequence[Target], context: Context) -> Weights:
-        """The weights of the epoch with the lowest held-out loss of the first head."""
+    def fit(
+        self, scans: Scans, targets: Sequence[Target], context: Context, start: Start | None = None
+    ) -> Weights:
+        """The weights of the epoch with the lowest held-out loss of the first head.
+
+        A `start` competes as epoch 0, so training never ends below it.
+        """
         options, (trained, held) = self.options, context.holdout()
-        network = tunable(self.design)
+        network, first = tunable(self.design), 0 if start else 1
         network.reset(context.seed, options.learning_rate, options.pretrained_share)
         progress = _restore(network, context.checkpoints)
-        for epoch, (loss, held_loss) in enumerate(progress.history, 1):
+        for epoch, (loss, held_loss) in enumerate(progress.history, first):
             context.report(epoch, loss=loss, validation_loss=held_loss)
-        held_inputs = self.inputs(scans.take(held))
-        while len(progress.history) < options.epochs and progress.since_best() < options.patience:
-            epoch = len(progress.history) + 1
-            loss = self._epoch(network, scans, targets, trained, epoch, context.seed)
-            right = network.log_probabilities(held_inputs)[0][targets[0].allowed[held]]
+        for epoch in range(first + len(progress.history), options.epochs + 1):
+            if progress.since_best() >= options.patience:
+                break
+            if start and epoch == 0:
+                loss = start(network, trained)
+            else:
+                loss = self._epoch(network, scans, targets, trained, epoch, context.seed)
+            right = self._log_probabilities(network, scans.take(held))[0][targets[0].allowed[held]]
             held_loss = -float(np.average(right, weights=targets[0].share[held]))
             if not np.isfinite(held_loss):
                 raise SonoselectError(f"training diverged in epoch {epoch}. Lower `learning_rate`.")
@@ -113,6 +156,10 @@ class Tuner:
             _save(network, progress, context.checkpoints)
             context.report(epoch, loss=loss, validation_loss=held_loss)
         return progress.best
+
+    def _log_probabilities(self, network: Tunable, scans: Scans) -> list[Array]:
+        batches = map(network.log_probabilities, self.batches(scans))
+        return [np.concatenate(head) for head in zip(*batches, strict=True)]
 
     def _epoch(
         self,
@@ -128,7 +175,7 @@ class Tuner:
         copies: Sequence[int] = range(1, options.copies + 1)
         if self.design.start is None and copies:
             copies = (2 * epoch, 2 * epoch + 1)  # Nothing is cached, so new ones cost nothing.
-        views = [scans, *(scans.perturbed(Augment(seed=copy)) for copy in copies)]
+        views = [*self.views(scans), *(scans.perturbed(Augment(seed=copy)) for copy in copies)]
         if cached := self.needs():
             for view in views:
                 view.take(rows).prefetch(*cached)
@@ -145,10 +192,9 @@ class Tuner:
             losses.append(network.step(inputs, allowed, shares, pace))
         return float(np.mean(losses))
 
-    def _loaded(self, weights: Weights) -> Tunable:
-        network = tunable(self.design)
-        network.load(weights)
-        return network
+
+def _chunks(count: int) -> list[Ints]:
+    return np.array_split(np.arange(count), range(SCANS_AT_ONCE, count, SCANS_AT_ONCE))
 
 
 def rolled(maps: Array, share: float, rng: np.random.Generator) -> Array:

@@ -17,6 +17,7 @@ from sonoselect_plugins.networks.runtime import Precision, tensorflow
 
 Weights = dict[str, Array]
 PREDICTION_BATCH = 16
+HIDDEN = "hidden"
 
 
 @dataclass(frozen=True)
@@ -43,18 +44,19 @@ class Tunable:
     def __init__(self, design: Design) -> None:
         tf, keras = tensorflow()
         self.model = _build(design)
-        dense = [layer for layer in self.model.layers if isinstance(layer, keras.layers.Dense)]
-        new = [variable for layer in dense for variable in layer.trainable_variables]
+        self._dense = {
+            each.name: each for each in self.model.layers if isinstance(each, keras.layers.Dense)
+        }
         self._adam = Adam(self.model.trainable_variables)
-        self._is_new = [any(each is n for n in new) for each in self.model.trainable_variables]
         self._pretrained = self.weights()
         pictures = tf.TensorSpec(self.model.inputs[0].shape, tf.float32)
         allowed = [tf.TensorSpec((None, width), tf.bool) for width in design.heads]
         shares = tf.TensorSpec((None, len(design.heads)), tf.float32)
         pace = tf.TensorSpec((), tf.float32)
         self._step = tf.function(self._train, [pictures, allowed, shares, pace], autograph=False)
+        contrasts = tf.TensorSpec((None, design.heads[0]), tf.float32)
         self._forward = tf.function(self._predict, [pictures], autograph=False)
-        self._explain = tf.function(self._gradients, [pictures], autograph=False)
+        self._explain = tf.function(self._gradients, [pictures, contrasts], autograph=False)
 
     def weights(self) -> Weights:
         return _values(self.model.trainable_variables)
@@ -70,16 +72,33 @@ class Tunable:
 
     def reset(self, seed: int, learning_rate: float, pretrained_share: float = 1) -> None:
         """Pretrained convolutions, new heads and no momentum."""
-        _, keras = tensorflow()
         self.load(self._pretrained)
-        rng = np.random.default_rng(seed)
-        for layer in self.model.layers:
-            if isinstance(layer, keras.layers.Dense):
-                inputs, units = layer.kernel.shape
-                # Small output weights start every scan near the prior, not at a confident guess.
-                scale = math.sqrt(1 / inputs) * (0.1 if layer.name.startswith("head") else 1)
-                layer.kernel.assign(rng.standard_normal((inputs, units), np.float32) * scale)
-        self._adam.reset(learning_rate * np.where(self._is_new, 1, pretrained_share))
+        rng, shares = np.random.default_rng(seed), dict[int, float]()
+        for name, layer in self._dense.items():
+            inputs, units = layer.kernel.shape
+            # Small output weights start every scan near the prior, not at a confident guess.
+            scale = math.sqrt(1 / inputs) * (0.1 if name.startswith("head") else 1)
+            layer.kernel.assign(rng.standard_normal((inputs, units), np.float32) * scale)
+            # Adam moves every weight about equally, so the places of a flattened map share a rate.
+            places = max(inputs // self.model.outputs[0].shape[-1], 1)
+            shares |= {id(layer.kernel): 1 / places, id(layer.bias): 1}
+        rates = [shares.get(id(each), pretrained_share) for each in self.model.trainable_variables]
+        self._adam.reset(learning_rate * np.array(rates))
+
+    def set_head(self, index: int, kernel: Array, bias: Array) -> None:
+        """Make a head compute this linear function of the flattened map.
+
+        A hidden layer carries each class's score in pairs of units, as its positive and its
+        negative part.
+        """
+        head = self._dense[f"head{index}"]
+        if index == 0 and (hidden := self._dense.get(HIDDEN)):
+            signs = np.vstack([np.eye(len(bias)), -np.eye(len(bias))])
+            units = np.resize(signs, (hidden.units, len(bias)))
+            hidden.set_weights([kernel @ units.T, bias @ units.T])
+            repeats = np.bincount(part := np.arange(hidden.units) % len(signs))[part]
+            kernel, bias = units / repeats[:, None], np.zeros(len(bias))
+        head.set_weights([kernel, bias])
 
     def reseed(self, rng: np.random.Generator) -> None:
         """Fix dropout's draws from here on."""
@@ -94,19 +113,20 @@ class Tunable:
 
     def log_probabilities(self, inputs: Array) -> list[Array]:
         """For each head, scans x classes."""
-        batches = [self._forward(_floats(batch)) for batch in _batches(inputs)]
-        logits = [
-            np.concatenate(head, dtype=float)[: len(inputs)] for head in zip(*batches, strict=True)
-        ]
+        logits = [each.astype(float) for each in self._outputs(inputs)[1:]]
         return [each - np.logaddexp.reduce(each, axis=1, keepdims=True) for each in logits]
 
-    def evidence(self, inputs: Array) -> list[tuple[Array, Array]]:
-        """Each scan's last activations, and the gradients of its predicted class's lead."""
-        pairs: list[tuple[Array, Array]] = []
-        for batch in _batches(inputs):
-            activations, gradients = self._explain(_floats(batch))
-            pairs += zip(activations.numpy(), gradients.numpy(), strict=True)
-        return pairs[: len(inputs)]
+    def maps(self, inputs: Array) -> Array:
+        """The last activations after max pooling, which is what a flattening head reads."""
+        return self._outputs(inputs)[0]
+
+    def evidence(self, inputs: Array, contrasts: Array) -> list[Array]:
+        """The last activations, and the gradients of each scan's weighted sum of class scores."""
+        batches = zip(_batches(inputs), _batches(contrasts), strict=True)
+        return _joined([self._explain(*batch) for batch in batches], len(inputs))
+
+    def _outputs(self, inputs: Array) -> list[Array]:
+        return _joined([self._forward(batch) for batch in _batches(inputs)], len(inputs))
 
     def _train(self, inputs: Any, allowed: list[Any], shares: Any, pace: Any) -> Any:
         tf, _ = tensorflow()
@@ -122,14 +142,16 @@ class Tunable:
         return loss
 
     def _predict(self, inputs: Any) -> Any:
-        return self.model(inputs, training=False)[1:]
+        tf, _ = tensorflow()
+        activations, *logits = self.model(inputs, training=False)
+        return tf.nn.max_pool2d(tf.cast(activations, tf.float32), 2, 2, "SAME"), *logits
 
-    def _gradients(self, inputs: Any) -> Any:
+    def _gradients(self, inputs: Any, contrasts: Any) -> Any:
         tf, _ = tensorflow()
         with tf.GradientTape() as tape:
             tape.watch(inputs)
             activations, logits, *_ = self.model(inputs, training=False)
-            lead = tf.reduce_max(logits, 1) - tf.reduce_mean(logits, 1)
+            lead = logits * contrasts
         gradients = tape.gradient(lead, activations)
         return tf.cast(activations, tf.float32), tf.cast(gradients, tf.float32)
 
@@ -157,7 +179,7 @@ def _build(design: Design) -> Any:
         else:
             flat = layers.Flatten()(layers.MaxPooling2D()(last))
             flat = layers.Dropout(design.dropout)(flat)
-            hidden = layers.Dense(design.dense, activation="relu")(flat)
+            hidden = layers.Dense(design.dense, activation="relu", name=HIDDEN)(flat)
             read = [layers.Dropout(design.dropout)(hidden), *[flat] * (len(design.heads) - 1)]
     heads = [
         layers.Dense(width, dtype="float32", name=f"head{index}")(x)
@@ -185,4 +207,8 @@ def _batches(inputs: Array) -> list[Array]:
     """All of one size, since kernels round differently for different sizes."""
     batches = [inputs[at : at + PREDICTION_BATCH] for at in range(0, len(inputs), PREDICTION_BATCH)]
     batches[-1] = np.resize(batches[-1], (PREDICTION_BATCH, *inputs.shape[1:]))
-    return batches
+    return list(map(_floats, batches))
+
+
+def _joined(batches: Sequence[Sequence[Any]], count: int) -> list[Array]:
+    return [np.concatenate(output)[:count] for output in zip(*batches, strict=True)]

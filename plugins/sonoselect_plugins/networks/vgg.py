@@ -45,3 +45,15 @@ VGG16 = Backbone(
     {"stage3": "block3_pool", "stage4": "block4_pool", "last": "block5_conv3"},
     _assemble,
 )
+
+
+def bypass_last_block(model: Any, imagenet_share: float) -> None:
+    """Move the last three convolutions towards passing their input on unchanged.
+
+    They respond to ImageNet's objects, and lose much of what the block before sees of a lesion.
+    """
+    for number in range(1, len(BLOCKS[-1]) + 1):
+        layer = model.get_layer(f"block{len(BLOCKS)}_conv{number}")
+        kernel, bias = (imagenet_share * each for each in layer.get_weights())
+        kernel[1, 1] += (1 - imagenet_share) * np.eye(len(bias), dtype=kernel.dtype)
+        layer.set_weights([kernel, bias])

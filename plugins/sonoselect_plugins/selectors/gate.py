@@ -112,9 +112,14 @@ class Gate(Selector):
             return np.ones((len(scans), 1))
         ranks, weights = model["trust"]
         logits = log_odds(weights, _with_squares(ranks, columns(scans, self.cues)))
-        if logits.ndim == 1:  # A saved gate with two experts has the log-odds of the first.
-            logits = np.stack([logits, np.zeros(len(scans))], axis=1)
         return np.asarray(softmax(logits, axis=1))
+
+    def upgrade(self, model: Any) -> Any:
+        """Format 1 has two experts, and one vector of weights for the log-odds of the first."""
+        if self.cues and (weights := model["trust"][1]).ndim == 1:
+            both = np.stack([weights, np.zeros_like(weights)], axis=1)
+            return model | {"trust": (model["trust"][0], both)}
+        return model
 
     def _logits(self, model: Any, scans: Scans, probabilities: Floats) -> Floats:
         activations = (read_activations(scans, self.activations) - model["mean"]) / model["scale"]

@@ -30,14 +30,16 @@ class Stacking(Selector):
     def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
         if model is None or not len(probabilities):
             return Selection(probabilities=probabilities.mean(axis=1))
-        if not isinstance(model, dict):  # Saved models of format 1 hold the regression itself.
-            model = as_arrays(model)
         logits = log_odds(probabilities) @ model["weights"].T + model["bias"]
         if logits.shape[1] == 1:
             logits = np.hstack([np.zeros_like(logits), logits])
         blend = np.zeros_like(probabilities[:, 0])
         blend[:, model["classes"]] = np.exp(logits - np.logaddexp.reduce(logits, 1, keepdims=True))
         return Selection(probabilities=blend)
+
+    def upgrade(self, model: Any) -> Any:
+        """Format 1 holds scikit-learn's regression itself."""
+        return as_arrays(model) if hasattr(model, "coef_") else model
 
 
 def as_arrays(regression: Any) -> dict[str, Any]:

@@ -149,8 +149,10 @@ class Trial:
             )
         if isinstance(self.method, Segmenter):
             return self.method.fit(scans, context)
-        assert isinstance(self.method, Classifier | Step)
-        return self.method.fit(scans, labels, context)
+        if isinstance(self.method, Step):
+            return self.method.fit(scans, labels, context)
+        assert isinstance(self.method, Classifier)
+        return self.method.refit(self.method.fit(scans, labels, context), scans, labels, context)
 
     def answer(self, model: Any, rows: Ints) -> Floats:
         scans = self.scans.take(rows)
