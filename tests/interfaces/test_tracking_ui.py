@@ -81,6 +81,7 @@ def test_the_ui_opens_on_a_ranking_and_links_to_charts(ranking, ui):
         if name != reference:
             gap = auc(run, name) - auc(run, reference)
             assert number(row[difference]) == pytest.approx(gap, abs=1e-3)
+    assert "classifiers.texture.C: 0.3 → 9.0" in [row["changed"] for row in rows.values()]
     assert SOURCE in page.inner_text(".ag-center-cols-container")
 
     page.goto(ui.home + link(page, "Charts").get_attribute("href"))

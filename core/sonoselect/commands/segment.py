@@ -22,7 +22,7 @@ from sonoselect.io.pictures import picture_of, to_grey
 from sonoselect.pipeline.model import Model
 from sonoselect.registry.catalogue import Registry, as_registry
 from sonoselect.reporting.pages import render
-from sonoselect.reporting.pictures import thumbnail
+from sonoselect.reporting.pictures import PREDICTED, thumbnail
 
 MANIFEST, SHEET = "segmented.csv", "sheet.html"
 SHEET_SCANS = 2000
@@ -104,7 +104,7 @@ def segment(
         )
         lines.append(_manifest_row(sample, shown, folder, f"{stem}.json"))
         if row in doubtful:
-            cards.append((scans[-1], thumbnail(to_grey(pixels), mask if mask.any() else None)))
+            cards.append((scans[-1], thumbnail(to_grey(pixels), mask, mask_colour=PREDICTED)))
     write_whole(folder / MANIFEST, csv_text(["image", "mask", *CARRIED], lines))
     cards.sort(key=lambda card: card[0].confidence)
     write_whole(folder / SHEET, render("segmented", cards=cards, total=len(scans)))

@@ -128,17 +128,22 @@ def sweep_points(split: SplitSummary) -> Grid:
     return method_grid(split, ["AUC", "Folds that chose it"], rows)
 
 
-def robustness(split: SplitSummary) -> Grid:
+def robustness(split: SplitSummary) -> list[Grid]:
     methods = split.methods
     found = {
         n: methods[n].robustness[A_THIRD] for n in ranked(split) if A_THIRD in methods[n].robustness
     }
     losers = list(dict.fromkeys(name for each in found.values() for name in each.kept))
-    rows = {
-        name: [str(each.scans), each.clean.text(), each.perturbed.text()]
-        + [each.kept[loser].text(2) if loser in each.kept else "" for loser in losers]
+    aucs = {n: [str(e.scans), e.clean.text(), e.perturbed.text()] for n, e in found.items()}
+    avoided = {
+        name: [each.kept[loser].text(2) if loser in each.kept else "" for loser in losers]
         for name, each in found.items()
+        if each.kept
     }
     header = ["Scans", "AUC, clean", "AUC, perturbed"]
-    header += [f"Share of {name}'s loss avoided" for name in losers]
-    return method_grid(split, header, rows, counted=True).titled(A_THIRD.capitalize())
+    return [
+        method_grid(split, header, aucs, counted=True).titled(A_THIRD.capitalize()),
+        method_grid(split, losers, avoided, counted=True).titled(
+            "Share of each classifier's loss of AUC that a selector avoids"
+        ),
+    ]

@@ -219,7 +219,9 @@ def _referral(results: Results) -> Section:
 
 def _robustness(results: Results) -> Section:
     text = "Test scans are perturbed; the models stay as they were trained."
-    tables = [grids.robustness(results.split)]
+    tables = grids.robustness(results.split)
+    if tables[-1].rows:
+        text += " A share of 1 means that the selector loses nothing; below 0, it loses more."
     return Section("Robustness", text, results.charts("robustness"), tables)
 
 

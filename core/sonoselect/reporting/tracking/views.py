@@ -62,12 +62,13 @@ def experiment_tags(
     auc, *other_aucs = (metric_name(split, "auc") for split in summary.splits)
     widths = {f"tags.`{WARNING}`": 85} if WARNING in tags else {}
     widths |= {
-        f"metrics.`{auc}{end}`": max(85, 8 * len(auc + end)) for end in ("", "_low", "_high")
+        f"metrics.`{auc}{end}`": max(72, 28 + 7 * len(auc + end)) for end in ("", "_low", "_high")
     }
-    widths |= {f"tags.`{_difference_tag(reference)}`": 180}
+    widths |= {f"tags.`{_difference_tag(reference)}`": 164}
     widths |= {f"metrics.`{key}`": 95 for key in other_aucs}
-    widths |= {"attributes.`Dataset`": 215}
-    widths |= {f"tags.`{CHANGED}`": 300} if CHANGED in tags else {}
+    # At 1280 pixels, `changed` fits only beside a data set's name without its digest.
+    widths |= {"attributes.`Dataset`": 120 if CHANGED in tags else 215}
+    widths |= {f"tags.`{CHANGED}`": 204} if CHANGED in tags else {}
     table = {
         "searchFilter": METHODS,
         "orderByKey": f"metrics.`{auc}`",
