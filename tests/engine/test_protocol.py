@@ -208,3 +208,28 @@ def test_a_network_sets_its_threshold_before_the_refit_and_answers_after_it():
     for fold in sonoselect.run(study, registry=registry).record.folds:
         assert fold.answers["staged"].threshold == 0.25
         assert (fold.answers["staged"].probabilities[:, 1] == 0.75).all()
+
+
+def test_selectors_that_differ_only_in_their_answer_share_their_fits():
+    fitted = []
+
+    class Fixed(sonoselect.Selector):
+        name = "fixed"
+        answer_options = ("index",)
+        index: int = 0
+        note: str = ""
+
+        def fit(self, scans, probabilities, labels, context):
+            fitted.append((self.index, self.note))
+
+        def select(self, model, scans, probabilities):
+            return sonoselect.Selection(choice=np.full(len(scans), self.index))
+
+    (registry := sonoselect.Registry()).register(Fixed)
+    options = {"first": {}, "twin": {"index": 1}, "apart": {"index": 1, "note": "x"}}
+    selectors = {name: {"use": "fixed"} | own for name, own in options.items()}
+    run = sonoselect.run(experiment(20, selectors=selectors), registry=registry, jobs=1)
+    assert set(fitted) == {(0, ""), (1, "x")}
+    for answers in (fold.answers for fold in run.record.folds):
+        assert np.array_equal(answers["twin"].probabilities, answers["shape"].probabilities)
+        assert answers["twin"].threshold == answers["apart"].threshold != answers["first"].threshold

@@ -214,6 +214,8 @@ class Selector(Method):
     accepts_missing: ClassVar[bool] = False
     """Whether it takes NaN where a classifier cannot answer a scan. If not, it gets the mean of
     the others there, and the engine moves its choice to a classifier that did answer."""
+    answer_options: ClassVar[tuple[str, ...]] = ()
+    """The options that `fit` does not read. Selectors that differ only in them share their fits."""
 
     classifiers: list[str] | None = None
     """The classifiers that it chooses from; all of them if unset."""

@@ -8,7 +8,7 @@ from sonoselect.base.component import Component
 from sonoselect.base.errors import PluginError, SonoselectError
 from sonoselect.base.extractor import Extractor
 from sonoselect.base.importer import Importer
-from sonoselect.base.method import Fittable, Method
+from sonoselect.base.method import Fittable, Method, Selector
 from sonoselect.base.preprocessor import Preprocessor
 from sonoselect.base.step import Step
 from sonoselect.config.schema import Masks
@@ -63,6 +63,14 @@ class Variant:
     def reads_masks(self) -> bool:
         itself = isinstance(self.component, Method) and self.component.needs_mask()
         return itself or any(extractor.needs_mask() for extractor in self.extractors())
+
+    def fits_as(self, other: "Variant") -> bool:
+        """Whether both are selectors that differ only in how they answer."""
+        if not (isinstance(selector := self.component, Selector) and selector.answer_options):
+            return False
+        theirs = {key: getattr(other.component, key, None) for key in selector.answer_options}
+        alike = selector.model_copy(update=theirs)
+        return replace(self, name=other.name, method=other.method, component=alike) == other
 
     def table(self) -> Document:
         """As an experiment file would state it."""

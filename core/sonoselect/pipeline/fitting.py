@@ -129,9 +129,17 @@ def fit_classifier(
 
 
 def fit_selector(
-    variant: Variant, scans: Scans, candidates: list[CrossFit], training: TrainingSet, folds: int
+    variant: Variant,
+    scans: Scans,
+    candidates: list[CrossFit],
+    training: TrainingSet,
+    folds: int,
+    twin: CrossFit | None = None,
 ) -> CrossFit:
-    """It learns from probabilities for patients that its classifiers had not seen."""
+    """It learns from probabilities for patients that its classifiers had not seen.
+
+    A `twin` has made the same fits already.
+    """
     selector = variant.component
     assert isinstance(selector, Selector)
     rows = candidates[0].rows
@@ -157,16 +165,18 @@ def fit_selector(
         seen = method.transformed(scans.take(part))
         return select(selector, method.model, seen, probabilities[part])
 
-    method = fit(np.arange(len(rows)))
+    method = replace(twin.method, variant=variant) if twin else fit(np.arange(len(rows)))
     if selector.is_slow():
         held = np.flatnonzero(answered)[training.within(rows[answered]).holdout()[1]]
         return CrossFit(method, rows[held], answer(method, held).probabilities, scans.take(held))
-    inner = np.empty_like(candidates[0].probabilities)
-    for trained, held in training.within(rows).splits(folds):
-        output = answer(fit(trained), held)
-        inner[held] = output.probabilities
+    splits = training.within(rows).splits(folds)
+    inner = twin.inner if twin else [(fit(trained), held) for trained, held in splits]
+    unseen = np.empty_like(candidates[0].probabilities)
+    for model, held in inner:
+        output = answer(model, held)
+        unseen[held] = output.probabilities
         method = replace(method, has_budget=output.escalation is not None)
-    return CrossFit(method, rows, inner, scans)
+    return CrossFit(method, rows, unseen, scans, inner if selector.answer_options else ())
 
 
 def _with_fitted_steps(

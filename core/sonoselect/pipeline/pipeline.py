@@ -200,7 +200,8 @@ class Pipeline:
     ) -> CrossFit:
         if variant.candidates:
             candidates = [fits[name] for name in variant.candidates]
-            return fit_selector(variant, scans, candidates, training, self.inner_folds)
+            twin = next((f for f in fits.values() if variant.fits_as(f.method.variant)), None)
+            return fit_selector(variant, scans, candidates, training, self.inner_folds, twin)
         is_candidate = any(variant.name in other.candidates for other in self.plan.variants)
         folds = None if variant.component.is_slow() and not is_candidate else self.inner_folds
         readable = self.readable(variant, training.batch)

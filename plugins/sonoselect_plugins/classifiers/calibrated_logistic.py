@@ -32,6 +32,7 @@ class CalibratedLogistic(FeatureClassifier):
     """Also train on a copy of each scan with another mask, gain and speckle."""
 
     def estimator(self, context: Context) -> Any:
+        """The nearest model in scikit-learn. `fit` adds ranks, soft targets and calibration."""
         return logistic_regression()
 
     def fit(self, scans: Scans, labels: Ints, context: Context) -> Any:
@@ -62,20 +63,21 @@ class CalibratedLogistic(FeatureClassifier):
 
     def _line(self, scores: Floats, targets: Floats, positive: Mask, context: Context) -> Floats:
         """`scores` is views x scans x features, so a copy stays on its original's side."""
-        regression, views = self.estimator(context), len(scores)
+        views = len(scores)
 
-        def fit(rows: Ints, penalty: float) -> Floats:
+        def fit(rows: Ints, penalty: float, start: Floats | None) -> Floats:
             # The same penalty for each row, or the last fit would be bolder than was calibrated.
-            regression.set_params(C=len(targets) / len(rows) / penalty)
+            penalty *= views * len(rows) / len(targets)
             values = np.concatenate(scores[:, rows])
-            return fit_logistic(regression, values, np.tile(targets[rows], views), 1 / views)
+            return fit_logistic(values, np.tile(targets[rows], views), penalty, start)
 
-        logits = np.zeros((len(self.penalties), views, len(targets)))
+        logits, line = np.zeros((len(self.penalties), views, len(targets))), None
         for trained, held in context.splits(TUNING_FOLDS):
             for index, penalty in enumerate(self.penalties if len(trained) else ()):
-                logits[index][:, held] = log_odds(fit(trained, penalty), scores[:, held])
+                line = fit(trained, penalty, line)
+                logits[index][:, held] = log_odds(line, scores[:, held])
         best = int((np.logaddexp(0, logits) - targets * logits).sum(axis=(1, 2)).argmin())
         slope, intercept = fit_platt(logits[best].ravel(), np.tile(positive, views))
-        line = slope * fit(np.arange(len(targets)), self.penalties[best])
+        line = slope * fit(np.arange(len(targets)), self.penalties[best], line)
         line[-1] += intercept
         return line

@@ -86,11 +86,13 @@ def class_logits(state: dict[str, Any], inputs: Inputs) -> Floats:
 
 def left_out(inverse: Floats, duals: Floats, groups: Ints) -> Floats:
     """Each row's residual had its whole group been left out, without fitting again."""
-    residuals = np.empty(duals.shape)
-    for group in np.unique(groups):
-        rows = np.flatnonzero(groups == group)
-        residuals[rows] = np.linalg.solve(inverse[rows[:, None], rows], duals[rows])
-    return residuals
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    order, values = np.argsort(group, kind="stable"), duals.reshape(len(duals), -1)
+    residuals = np.empty(values.shape)
+    for size in np.unique(sizes):  # The groups of one size are solved at once.
+        rows = order[sizes[group[order]] == size].reshape(-1, size)
+        residuals[rows] = np.linalg.solve(inverse[rows[:, :, None], rows[:, None]], values[rows])
+    return residuals.reshape(duals.shape)
 
 
 def _inverse_kernel(inputs: Inputs, ridge: float, interactions: bool) -> Floats:

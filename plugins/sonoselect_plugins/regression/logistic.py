@@ -7,24 +7,48 @@ import numpy as np
 from sonoselect import Array, Floats, Ints, Mask
 
 SMALLEST_PROBABILITY = 1e-6
+MOST_STEPS, LEAST_GAIN = 100, 1e-7  # Of Newton's method. The gain is in mean loss.
 
 
 def logistic_regression(penalty: float = 1) -> Any:
     """scikit-learn's L2 logistic regression, with the solver that suits few columns."""
     from sklearn.linear_model import LogisticRegression
 
-    return LogisticRegression(C=1 / penalty, solver="newton-cholesky", warm_start=True)
+    return LogisticRegression(C=1 / penalty, solver="newton-cholesky")
 
 
-def fit_logistic(regression: Any, values: Floats, targets: Array, weight: float = 1) -> Floats:
-    """Weights, then the intercept, for targets anywhere from 0 to 1. Each row counts `weight`."""
+def fit_logistic(
+    values: Floats, targets: Array, penalty: float, start: Floats | None = None
+) -> Floats:
+    """Weights, then the intercept, by Newton's method, for targets anywhere from 0 to 1.
+
+    scikit-learn needs each row twice for such targets, and a study makes thousands of these fits.
+    """
+    from scipy.special import expit
+
     targets = np.clip(targets, 1e-4, 1 - 1e-4)
-    regression.fit(
-        np.vstack([values, values]),
-        np.repeat([1, 0], len(values)),
-        sample_weight=weight * np.concatenate([targets, 1 - targets]),
-    )
-    return np.append(regression.coef_[0], regression.intercept_)
+    design = np.column_stack([values, np.ones(len(values))])
+    penalties = np.append(np.full(values.shape[1], penalty), 0)
+
+    def loss(weights: Floats) -> float:
+        logits = design @ weights
+        return float(
+            (np.logaddexp(0, logits) - targets * logits).sum() + penalties @ weights**2 / 2
+        )
+
+    weights = np.zeros(design.shape[1]) if start is None else start
+    for _ in range(MOST_STEPS):
+        fitted = expit(design @ weights)
+        slope = (fitted - targets) @ design + penalties * weights
+        weighted = design * np.sqrt(fitted * (1 - fitted) + 1e-12)[:, None]
+        step = np.linalg.solve(weighted.T @ weighted + np.diag(penalties), slope)
+        if step @ slope < LEAST_GAIN * len(targets):
+            return np.asarray(weights - step)
+        before = loss(weights)
+        while loss(weights - step) > before:
+            step /= 2
+        weights = weights - step
+    return weights
 
 
 def log_odds(weights: Floats, values: Floats) -> Floats:
@@ -35,7 +59,7 @@ def fit_platt(scores: Floats, positive: Mask) -> tuple[float, float]:
     """Platt's slope and intercept from out-of-sample scores to log-odds, never reversed."""
     hits, misses = np.count_nonzero(positive), np.count_nonzero(~positive)
     targets = np.where(positive, (hits + 1) / (hits + 2), 1 / (misses + 2))
-    slope, intercept = fit_logistic(logistic_regression(0.01), scores[:, None], targets)
+    slope, intercept = fit_logistic(scores[:, None], targets, penalty=0.01)
     if slope <= 0:
         return 0.0, float(bounded_logit(targets.mean()))
     return float(slope), float(intercept)

@@ -38,6 +38,7 @@ class Gate(Selector):
     """
 
     name = "gate"
+    answer_options = ("answer", "refer_above")
 
     answer: Literal["choice", "blend"] = "choice"
     """One classifier's probabilities, or the gate's own."""
