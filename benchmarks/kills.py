@@ -3,6 +3,7 @@
     python benchmarks/kills.py [--kills 20]
 
 Each try starts from an empty cache and no MLflow store, so a kill can fall in their creation too.
+One job, two jobs and a local Dask cluster are compared in the same way.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from distributed import LocalCluster
 from harness import SONOSELECT, afresh, timed
 
 STUDY = """
@@ -33,6 +35,15 @@ def outcome() -> tuple[str, list[tuple[str, str]], int]:
     return Path("run/predictions.csv").read_text(), runs, points
 
 
+def agrees(expected: object, *options: str) -> bool:
+    with afresh():
+        Path("study.toml").write_text(STUDY)
+        timed(*COMMAND, *options)
+        alike = outcome() == expected
+    print(f"{' '.join(options)}: {'same' if alike else 'DIFFERENT'}", flush=True)
+    return alike
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=20)
@@ -40,6 +51,12 @@ if __name__ == "__main__":
     with afresh():
         Path("study.toml").write_text(STUDY)
         seconds, expected = timed(*COMMAND).seconds, outcome()
+    alike_anywhere = [agrees(expected, "--jobs", count) for count in "12"]
+    with (
+        afresh(),
+        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
+    ):
+        alike_anywhere.append(agrees(expected, "--scheduler", cluster.scheduler_address))
     while done < kills:
         with afresh():
             Path("study.toml").write_text(STUDY)
@@ -57,4 +74,4 @@ if __name__ == "__main__":
                 flush=True,
             )
     print(f"{same} of {kills} gave the same predictions, MLflow runs and metric points")
-    raise SystemExit(same < kills)
+    raise SystemExit(same < kills or not all(alike_anywhere))

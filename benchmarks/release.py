@@ -23,17 +23,24 @@ selectors.stacking = {}
 """
 
 
-def both(measure: Callable[[], tuple[float, ...]]) -> Iterator[tuple[float, float]]:
-    """Each figure for the release and for this tree, each in an empty folder and cache."""
+def both(
+    measure: Callable[[], tuple[float, ...]], caches: Path | None = None
+) -> Iterator[tuple[float, float]]:
+    """Each figure for the release and for this tree, each in an empty folder.
+
+    The cache is empty too, unless it is kept in `caches`.
+    """
     subprocess.run(
         ["git", "-C", HERE.parent, "archive", "-o", Path("r.tar").absolute(), RELEASE], check=True
     )
     with tarfile.open("r.tar") as archive:
         archive.extractall(release := Path("release").absolute(), filter="data")
     results = []
-    for root in (release, HERE.parent):
+    for side, root in (("release", release), ("now", HERE.parent)):
         os.environ["PYTHONPATH"] = os.pathsep.join(str(root / part) for part in ("core", "plugins"))
         with afresh():
+            if caches:
+                os.environ["SONOSELECT_CACHE"] = str(caches / side)
             results.append(measure())
     return zip(*results, strict=True)
 
@@ -75,7 +82,7 @@ def _cached(preset: str, options: argparse.Namespace, *more: str) -> Rows:
         seconds = command(*run).seconds
         return seconds, sum(file.stat().st_size for file in Path("mlruns").rglob("*")) / 1e6
 
-    seconds, (before, now) = both(measure)
+    seconds, (before, now) = both(measure, options.caches)
     yield (
         f"`run {preset}`, features cached",
         *seconds,

@@ -1,9 +1,9 @@
 """Every path beside its baseline, in one go. Run it on an idle machine.
 
-    python benchmarks/speed.py DATA_FOLDER [--only PATH]... [--scans N]
+    python benchmarks/speed.py DATA_FOLDER [--only PATH]... [--scans N] [--caches FOLDER]
 
 The folder holds `BUSBRA/`. `--scans` shortens the race of `quick`, whose baseline takes a quarter
-of an hour or more on all of it.
+of an hour or more on all of it. `--caches` keeps the features of `compare` and `best` for reuse.
 """
 
 import argparse
@@ -124,6 +124,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=lambda text: Path(text).absolute())
     parser.add_argument("--only", action="append", choices=PATHS)
     parser.add_argument("--scans", type=int)
+    parser.add_argument("--caches", type=lambda text: Path(text).absolute())
     arguments, began = parser.parse_args(), time.perf_counter()
     print("| Path | Baseline, s | sonoselect, s | Ratio | |\n|---|---|---|---|---|")
     for name in arguments.only or PATHS:

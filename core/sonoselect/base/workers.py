@@ -28,14 +28,20 @@ def alone(jobs: Jobs) -> Jobs:
     return jobs if isinstance(jobs, str) else 1
 
 
-def spread(function: Callable[[T], R], items: Sequence[T], jobs: Jobs) -> Iterator[R]:
-    """`function` of each item, in order."""
+def spread(
+    function: Callable[[T], R], items: Sequence[T], jobs: Jobs, is_long: bool = False
+) -> Iterator[R]:
+    """`function` of each item, in order.
+
+    Unless the work `is_long` for certain, the first items are timed here to see if workers pay.
+    """
     done, spent = 0, 0.0
     while done < len(items):
         left = len(items) - done
         # The first item pays for imports, so it says nothing of the others.
         slow = done > 1 and spent / (done - 1) * left > WORTH_WORKERS_SECONDS
-        if isinstance(jobs, str) or (left > 1 and (slow if jobs is None else jobs > 1)):
+        pays = (slow or is_long) if jobs is None else isinstance(jobs, int) and jobs > 1
+        if isinstance(jobs, str) or (left > 1 and pays):
             yield from in_workers(function, items[done:], jobs)
             return
         start = time.perf_counter()
@@ -70,7 +76,7 @@ def _on_this_machine(payload: bytes, items: Sequence[Any], jobs: int | None) -> 
         jobs or _affordable(),
         return_as="generator",
         batch_size=1,
-        initializer=_follow,
+        initializer=_start_worker,
         initargs=(os.getpid(),),
     )
     try:
@@ -92,8 +98,9 @@ def _affordable() -> int:
     return int(max(min(cpu_count(), room), 1))
 
 
-def _follow(parent: int) -> None:
-    """Leave with the parent, even if it is killed without warning."""
+def _start_worker(parent: int) -> None:
+    """Keep OpenCV to one thread, and leave with the parent even if it is killed without warning."""
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")  # joblib limits BLAS and OpenMP only.
 
     def watch() -> None:
         while os.getppid() == parent:

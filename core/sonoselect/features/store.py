@@ -21,6 +21,7 @@ from sonoselect.io.digests import digest, sample_digest
 from sonoselect.registry.code import options_digest, reading_digest
 
 BATCH = 32
+MANY_SCANS = 1000  # Reading so many alone takes longer than starting workers.
 Progress = Callable[[str, int, int], None]
 
 
@@ -56,13 +57,17 @@ class FeatureStore:
             for s in samples
         ]
         self.ids = [sample_digest(sample) for sample in samples]
-        self.image_ids = [sample_digest(replace(sample, masks=())) for sample in samples]
         self.jobs, self.on_progress, self.use_cache = jobs, on_progress, use_cache
         self.columns = columns
         self._views: list[View] = []
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"jobs": 1, "on_progress": None}
+
+    @cached_property
+    def image_ids(self) -> list[str]:
+        """As `ids`, without the masks."""
+        return [sample_digest(replace(sample, masks=())) for sample in self.samples]
 
     def drop_masks(self, rows: Iterable[int]) -> None:
         for row in rows:
@@ -181,7 +186,8 @@ class View:
         workers = alone(self.store.jobs) if in_main else self.store.jobs
         failures: dict[int, SonoselectError] = {}
         self.store.progress(task, 0, len(jobs))
-        for number, outcome in enumerate(spread(work, batches, workers), 1):
+        outcomes = spread(work, batches, workers, is_long=len(jobs) >= MANY_SCANS)
+        for number, outcome in enumerate(outcomes, 1):
             failures |= outcome.failures
             for table, file, entries in zip(tables, files, outcome.entries, strict=True):
                 for row, entry in entries.items():

@@ -3,6 +3,7 @@
 A fold is `pipeline.fit(training).predict(test)`, and a saved model is the fitted pipeline.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -81,8 +82,9 @@ class Pipeline:
     @property
     def points(self) -> dict[str, str]:
         """Each method's variant: the point of the sweep that was best on inner folds."""
+        aucs = {n: 0 if math.isnan(m.inner_auc) else m.inner_auc for n, m in self.methods.items()}
         return {
-            method: max(variants, key=lambda v: np.nan_to_num(self.methods[v.name].inner_auc)).name
+            method: max((variant.name for variant in variants), key=aucs.__getitem__)
             for method, variants in self.plan.methods().items()
         }
 
