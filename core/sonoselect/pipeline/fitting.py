@@ -169,8 +169,10 @@ def fit_selector(
     if selector.is_slow():
         held = np.flatnonzero(answered)[training.within(rows[answered]).holdout()[1]]
         return CrossFit(method, rows[held], answer(method, held).probabilities, scans.take(held))
-    splits = training.within(rows).splits(folds)
-    inner = twin.inner if twin else [(fit(trained), held) for trained, held in splits]
+    if twin:
+        inner = twin.inner
+    else:
+        inner = [(fit(trained), held) for trained, held in training.within(rows).splits(folds)]
     unseen = np.empty_like(candidates[0].probabilities)
     for model, held in inner:
         output = answer(model, held)
