@@ -5,7 +5,10 @@ import os
 import pickle
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +22,15 @@ Jobs = int | str | None
 """A number of processes, a Dask scheduler's address, or None to use all cores where it pays."""
 
 WORTH_WORKERS_SECONDS = 4.0
-CONNECT_SECONDS, WORKER_SECONDS = 10, 600
+MANY_SCANS = 1000  # Any work on so many takes longer than starting workers.
+CONNECT_SECONDS, WORKER_SECONDS, IDLE_SECONDS = 10, 600, 300
+THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+)
 _one_task_a_process = threading.Lock()  # Thread limits and traced networks are per process.
 
 
@@ -52,14 +63,14 @@ def spread(
 
 
 def in_workers(function: Callable[[T], R], items: Sequence[T], jobs: Jobs) -> Iterator[R]:
-    """`function` of each item, in order, in other processes."""
+    """`function` of each item, in order, in other processes; with `jobs` None, in this one too."""
     # Pickled here, because only this cloudpickle knows the plugins that were loaded from files.
     payload = cloudpickle.dumps(function)
     if isinstance(jobs, str):
-        results = _on_cluster(payload, items, jobs)
-    else:
-        results = _on_this_machine(payload, items, jobs)
-    return map(pickle.loads, results)
+        return map(pickle.loads, _on_cluster(payload, items, jobs))
+    if jobs is None:
+        return _on_this_machine(payload, items, _affordable() - 1, here=function)
+    return _on_this_machine(payload, items, jobs)
 
 
 def _call(payload: bytes, item: Any, folder: Path) -> bytes:
@@ -67,30 +78,80 @@ def _call(payload: bytes, item: Any, folder: Path) -> bytes:
         return bytes(cloudpickle.dumps(pickle.loads(payload)(item)))
 
 
-def _on_this_machine(payload: bytes, items: Sequence[Any], jobs: int | None) -> Iterator[bytes]:
-    from concurrent.futures import BrokenExecutor
+def _warm_up(payload: bytes) -> None:
+    pickle.loads(payload)
 
-    from joblib import Parallel, delayed
 
-    parallel = Parallel(
-        jobs or _affordable(),
-        return_as="generator",
-        batch_size=1,
-        initializer=_start_worker,
-        initargs=(os.getpid(),),
-    )
+def _on_this_machine(
+    payload: bytes, items: Sequence[T], workers: int, here: Callable[[T], Any] | None = None
+) -> Iterator[Any]:
+    """Whoever is free takes the next item. With `here`, nothing waits for a worker to start."""
+    results = deque(Future[Any]() for _ in items)
+    waiting, folder = deque(zip(items, results, strict=True)), Path.cwd()
+    pool = _pool(workers) if workers else None
+
+    def unclaimed() -> Iterator[tuple[T, Future[Any]]]:
+        with contextlib.suppress(IndexError):
+            while True:
+                yield waiting.popleft()
+
+    def feed(pool: Executor) -> None:
+        if here:
+            with contextlib.suppress(BaseException):  # The first item meets the same error.
+                pool.submit(_warm_up, payload).result()
+        for item, result in unclaimed():
+            try:
+                result.set_result(pickle.loads(pool.submit(_call, payload, item, folder).result()))
+            except BaseException as error:
+                result.set_exception(error)
+
+    for _ in range(min(workers, len(items))):
+        threading.Thread(target=feed, args=(pool,), daemon=True).start()
     try:
-        yield from parallel(delayed(_call)(payload, item, Path.cwd()) for item in items)
+        while results:
+            while here and not results[0].done() and (task := next(unclaimed(), None)):
+                task[1].set_result(here(task[0]))
+            value = results[0].result()
+            results.popleft()
+            yield value
     except BrokenExecutor as error:
         raise SonoselectError(
             "a worker process died: it ran out of memory, or a plugin crashed. Run the same "
             "command with --jobs 1, which uses less memory and shows where a crash happens. "
             "Finished work is kept."
         ) from error
+    finally:
+        waiting.clear()
+        if pool and results:
+            pool.shutdown(kill_workers=True)
+
+
+def _pool(workers: int) -> Any:
+    """The last pool, if it has this size and still works."""
+    try:
+        _new_pool(workers).submit(int)
+    except RuntimeError:
+        _new_pool.cache_clear()
+    return _new_pool(workers)
+
+
+@lru_cache(maxsize=1)
+def _new_pool(workers: int) -> Any:
+    """Unlike the standard library's workers, loky's do not run the user's script again."""
+    from joblib.externals.loky import ProcessPoolExecutor, cpu_count
+
+    threads = str(max(cpu_count() // (workers + 1), 1))
+    return ProcessPoolExecutor(
+        workers,
+        timeout=IDLE_SECONDS,
+        initializer=_leave_with,
+        initargs=(os.getpid(),),
+        env={name: os.environ.get(name, threads) for name in THREAD_LIMITS},
+    )
 
 
 def _affordable() -> int:
-    """A worker for each core, as far as memory allows: each may grow as large as this process."""
+    """A process for each core, as far as memory allows: each may grow as large as this one."""
     import psutil
     from joblib import cpu_count
 
@@ -98,9 +159,8 @@ def _affordable() -> int:
     return int(max(min(cpu_count(), room), 1))
 
 
-def _start_worker(parent: int) -> None:
-    """Keep OpenCV to one thread, and leave with the parent even if it is killed without warning."""
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")  # joblib limits BLAS and OpenMP only.
+def _leave_with(parent: int) -> None:
+    """Also if the parent is killed without warning."""
 
     def watch() -> None:
         while os.getppid() == parent:

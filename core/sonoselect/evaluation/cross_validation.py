@@ -7,7 +7,7 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from sonoselect.base.errors import blame
-from sonoselect.base.workers import Jobs, alone, spread
+from sonoselect.base.workers import MANY_SCANS, Jobs, alone, spread
 from sonoselect.evaluation.folder import RunFolder
 from sonoselect.evaluation.folds import record_fold
 from sonoselect.evaluation.heatmaps import Pending, pending_heatmaps
@@ -52,7 +52,8 @@ def run_folds(
     )
     saved = [folder.saved_fold(split) for split in splits]
     waiting = [split for split, fold in zip(splits, saved, strict=True) if fold is None]
-    computed = spread(partial(run_fold, setup), waiting, jobs)
+    is_long = len(setup.cohort.used) >= MANY_SCANS
+    computed = spread(partial(run_fold, setup), waiting, jobs, is_long)
     folds: list[FoldRecord] = []
     for split, fold in zip(splits, saved, strict=True):
         registry.progress("folds", len(folds), len(splits))
@@ -62,6 +63,5 @@ def run_folds(
                 folder.save_fold(split, fold := pending.drawn(setup))
         folds.append(fold)
         registry.hook.sonoselect_fold_finished(record=record, fold=fold)
-    next(computed, None)  # Lets the workers' pool close in order.
     registry.progress("folds", len(folds), len(splits))
     return record.model_copy(update={"folds": folds})
