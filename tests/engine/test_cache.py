@@ -5,6 +5,9 @@ import pytest
 from studies import write_scans
 
 import sonoselect
+from sonoselect.features import table as tables
+from sonoselect.features.reader import Reader
+from sonoselect.features.store import FeatureStore
 
 PLUGIN = """
 from pathlib import Path
@@ -73,3 +76,33 @@ def test_clearing_spares_other_files(extract, tmp_path):
     assert sonoselect.cache_size() > 1000
     sonoselect.clear_cache()
     assert (sonoselect.cache_size(), extract()[1]) == (4, 6)
+
+
+class Pixels(sonoselect.Extractor):
+    name = "pixels"
+
+    def needs_mask(self):
+        return False
+
+    def extract(self, scan):
+        with Path("calls.log").open("a") as log:
+            log.write("x")
+        return scan.image
+
+
+@pytest.mark.parametrize("cache_works", [True, False])
+def test_results_that_do_not_fit_into_memory_come_back_when_wanted(
+    monkeypatch, tmp_path, cache_works
+):
+    rng = np.random.default_rng(0)
+    images = rng.integers(256, size=(40, 16, 16), dtype=np.uint8)
+    Path("a file").touch()
+    monkeypatch.setenv("SONOSELECT_CACHE", str(tmp_path if cache_works else "a file"))
+    monkeypatch.setattr(tables, "MOST_BYTES", 7 * images[0].nbytes)
+    samples = [sonoselect.Sample(name=str(n), image=image) for n, image in enumerate(images)]
+    view = FeatureStore(samples, jobs=1).view(Reader())
+    for count in (40, *rng.integers(1, 20, 40)):
+        rows = rng.integers(40, size=count)
+        assert np.array_equal(view.values(Pixels(), rows), images[rows])
+        assert sum(view.table(Pixels()).holds(np.array([row])) for row in range(40)) <= 7
+    assert (len(Path("calls.log").read_text()) == 40) == cache_works

@@ -86,20 +86,20 @@ def image_statistics(
     failures = bare.attempt(wanted, np.array(list(errors), np.intp))
     for table, spare in ((whole.table(each), bare.table(each)) for each in wanted):
         for row in errors.keys() - failures.keys():
-            table.put(row, Entry(spare.values[row], spare.names), store.samples[row].name)
+            table.put(row, Entry(spare.take(np.array([row]))[0]), store.samples[row].name)
 
     if pairs is None:
         from sonoselect.cohort.duplicates import find_duplicates
 
         table = whole.table(signature)
         usable = np.flatnonzero(table.known[rows])
-        found = find_duplicates(table.values[rows[usable]]) if len(usable) else []
+        found = find_duplicates(table.take(rows[usable])) if len(usable) else []
         pairs = Entry(usable[np.array([pair[:2] for pair in found], np.intp).reshape(-1, 2)])
         if not failures:
             file.write({key: pairs})
-    values = whole.table(facts).values
-    if not values.size:
-        values = np.zeros((len(rows), len(FACTS) + finders.measurement_size))
+    values = np.zeros((len(rows), len(FACTS) + finders.measurement_size))
+    if len(readable := np.flatnonzero(whole.table(facts).known)):
+        values[readable] = whole.table(facts).take(readable)
     bad_masks = {row: error for row, error in errors.items() if row not in failures}
     by_name = dict(zip(FACTS, values[:, : len(FACTS)].T.copy(), strict=True))
     by_name["bad_mask"] = np.isin(np.arange(len(rows)), list(bad_masks)).astype(float)

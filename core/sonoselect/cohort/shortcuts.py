@@ -236,6 +236,6 @@ def _best_features(
         known = contrast.among(table.known[contrast.rows]) if failed else contrast
         if known.patients < FEWEST_PATIENTS:
             continue
-        aucs = [known.by_rank(column) for column in table.values[known.rows].T]
+        aucs = [known.by_rank(column) for column in view.values(extractor, known.rows).T]
         if max(aucs) >= limit:
             yield extractor, table.names[int(np.argmax(aucs))], max(aucs)

@@ -55,7 +55,12 @@ class CacheFile:
     """Entries under one digest. Whatever is damaged or out of reach reads as missing."""
 
     def __init__(self, name: str) -> None:
-        self._path = cache_folder().absolute() / "features" / f"{name}.sqlite"
+        self._name = name
+
+    @property
+    def _path(self) -> Path:
+        """A worker on another machine has a cache of its own."""
+        return cache_folder() / "features" / f"{self._name}.sqlite"
 
     def read(self, keys: Sequence[str]) -> Iterator[tuple[str, Entry]]:
         with self._database() as database:

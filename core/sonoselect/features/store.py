@@ -11,7 +11,7 @@ from sonoselect.base.arrays import Array, Ints
 from sonoselect.base.errors import SonoselectError, blame, some
 from sonoselect.base.extractor import Extractor, Perturbation
 from sonoselect.base.samples import Sample, Scan
-from sonoselect.base.workers import Jobs, alone, spread
+from sonoselect.base.workers import MANY_SCANS, Jobs, alone, spread
 from sonoselect.features.cache import CacheFile
 from sonoselect.features.extraction import Inspector, Job, extract_jobs
 from sonoselect.features.predicted import PredictedMask
@@ -21,7 +21,6 @@ from sonoselect.io.digests import digest, sample_digest
 from sonoselect.registry.code import options_digest, reading_digest
 
 BATCH = 32
-MANY_SCANS = 1000  # Reading so many alone takes longer than starting workers.
 Progress = Callable[[str, int, int], None]
 
 
@@ -123,7 +122,15 @@ class View:
 
     def values(self, extractor: Extractor, rows: Ints) -> Array:
         self.fill([extractor], rows)
-        return self.table(extractor).values[rows]
+        table = self.table(extractor)
+        if table.holds(rows):
+            return table.take(rows)
+        like = table.take(rows[:0])
+        values = np.empty_like(like, shape=(len(rows), *like.shape[1:]))
+        for start in range(0, len(rows), table.capacity):
+            self.fill([extractor], part := rows[start : start + table.capacity])
+            values[start : start + len(part)] = table.take(part)
+        return values
 
     def names(self, extractor: Extractor) -> tuple[str, ...] | None:
         return self.table(extractor).names
@@ -134,7 +141,8 @@ class View:
             if table.extractor is extractor or table.extractor == extractor:
                 return table
         trained_on = next((names for of, names in self.store.columns if of == extractor), None)
-        tables.append(FeatureTable(extractor, len(self.store.samples), trained_on))
+        file = self._home(extractor)._cache_file(extractor)
+        tables.append(FeatureTable(extractor, len(self.store.samples), trained_on, file))
         return tables[-1]
 
     def fill(self, extractors: Sequence[Extractor], rows: Ints) -> None:
@@ -146,6 +154,7 @@ class View:
         """Compute these features where that is possible, and give the error of each other row."""
         passes: dict[tuple[bool, View], list[FeatureTable]] = {}
         for table in dict.fromkeys(map(self.table, extractors)):
+            table.want(rows)
             if not table.known[rows].all():
                 key = table.extractor.uses_all_cores, self._home(table.extractor)
                 passes.setdefault(key, []).append(table)
@@ -166,12 +175,11 @@ class View:
         self, tables: list[FeatureTable], rows: Ints, in_main: bool
     ) -> dict[int, SonoselectError]:
         extractors = [table.extractor for table in tables]
-        files = [self._cache_file(extractor) for extractor in extractors]
-        for table, file in zip(tables, files, strict=True):
+        for table in tables:
             rows_of: dict[str, list[int]] = {}
             for row in rows[~table.known[rows]]:
                 rows_of.setdefault(self._key(table.extractor, row), []).append(row)
-            for key, entry in file.read(list(rows_of)) if file else ():
+            for key, entry in table.file.read(list(rows_of)) if table.file else ():
                 for row in rows_of[key]:
                     table.put(row, entry, self.sample(row).name)
 
@@ -189,10 +197,10 @@ class View:
         outcomes = spread(work, batches, workers, is_long=len(jobs) >= MANY_SCANS)
         for number, outcome in enumerate(outcomes, 1):
             failures |= outcome.failures
-            for table, file, entries in zip(tables, files, outcome.entries, strict=True):
+            for table, entries in zip(tables, outcome.entries, strict=True):
                 for row, entry in entries.items():
                     table.put(row, entry, self.sample(row).name)
-                if file:
+                if file := table.file:
                     file.write({self._key(table.extractor, row): e for row, e in entries.items()})
             self.store.progress(task, min(number * BATCH, len(jobs)), len(jobs))
         return failures
