@@ -11,7 +11,7 @@ from sonoselect_plugins.regression.kernel_ridge import (
     Inputs,
     class_logits,
     columns,
-    fit_kernel_ridge,
+    fit_kernel_ridges,
     fit_scaling,
     read_activations,
 )
@@ -47,7 +47,7 @@ class KernelRidge(Classifier):
         model: dict[str, Any] = {"ranks": fit_ranks(values), **fit_scaling(activations)}
         targets = soft_targets(labels, context, self.birads_weight)
         inputs = _inputs(model, values, activations)
-        ridge = fit_kernel_ridge(inputs, targets, labels, context.groups, self.interactions)
+        (ridge,) = fit_kernel_ridges([inputs], targets, labels, context.groups, self.interactions)
         return model | {"ridge": ridge}
 
     def predict_proba(self, model: Any, scans: Scans) -> Floats:

@@ -12,7 +12,10 @@ def fit_ranks(values: Floats) -> Floats:
     from scipy.special import ndtri
 
     shares = (np.arange(KNOTS) + 0.5) / KNOTS
-    knots = np.quantile(values, shares, axis=0).T if values.size else np.zeros((0, KNOTS))
+    # As np.quantile, which takes ten times as long for so many.
+    ordered, places = np.sort(values.T), shares * (len(values) - 1)
+    below, above = (ordered[:, side(places).astype(int)] for side in (np.floor, np.ceil))
+    knots = below + (above - below) * (places % 1)
     tied = knots[:, :, None] == knots[:, None, :]
     return np.stack([knots, tied @ ndtri(shares) / tied.sum(axis=2)])
 

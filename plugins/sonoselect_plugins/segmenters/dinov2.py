@@ -1,7 +1,6 @@
 """The built-in segmenter: small decoders on the tokens of a frozen DINOv2."""
 
 import math
-import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from sonoselect import Context, Extractor, Scans, Segmentation, Segmenter
+from sonoselect_plugins.extractors.pixel_seed import PixelSeed
 from sonoselect_plugins.networks.dinov2 import PATCH
 from sonoselect_plugins.segmenters.augmentation import LesionCrop, WholeFrame
 from sonoselect_plugins.segmenters.inference import find, trace
@@ -106,10 +106,7 @@ class Dinov2Segmenter(Segmenter):
         """Chosen by content, so that all folds draw on much the same scans and share their work."""
         if len(scans) <= count:
             return scans
-        tokens = self._frame_tokens()
-        each_scan = (scans.take([row]).tensor(tokens) for row in range(len(scans)))
-        checksums = [zlib.crc32(values.tobytes()) for values in each_scan]
-        return scans.take(np.argsort(checksums, kind="stable")[:count])
+        return scans.take(np.argsort(scans.tensor(PixelSeed())[:, 0], kind="stable")[:count])
 
     def _frame_tokens(self) -> Tokens:
         return Tokens(size=self.size, weights=self.weights)

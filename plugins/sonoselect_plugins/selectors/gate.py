@@ -12,7 +12,7 @@ from sonoselect_plugins.regression.kernel_ridge import (
     Inputs,
     class_logits,
     columns,
-    fit_kernel_ridge,
+    fit_kernel_ridges,
     fit_scaling,
     read_activations,
 )
@@ -78,16 +78,16 @@ class Gate(Selector):
                 views.append((copies, context.out_of_sample(copies)))
             model["trust"] = _fit_styles([columns(view, self.cues) for view, _ in views])
 
-        activations = (activations - model["mean"]) / model["scale"]
+        activations -= model["mean"]
+        activations /= model["scale"]
         targets = soft_targets(labels, context, self.birads_weight)
-        model["experts"] = []
+        ranks, inputs = [], []
         for (view, given), features in zip(views, expert_features, strict=True):
-            ranks = fit_ranks(values := columns(view, features))
+            ranks.append(fit_ranks(values := columns(view, features)))
             centred = _centred(model, self._offered(model, scans, given))
-            inputs = Inputs(centred, normal_scores(ranks, values), activations)
-            expert = fit_kernel_ridge(inputs, targets, labels, context.groups, self.interactions)
-            model["experts"].append((ranks, expert))
-        return model
+            inputs.append(Inputs(centred, normal_scores(ranks[-1], values), activations))
+        experts = fit_kernel_ridges(inputs, targets, labels, context.groups, self.interactions)
+        return model | {"experts": list(zip(ranks, experts, strict=True))}
 
     def select(self, model: Any, scans: Scans, probabilities: Floats) -> Selection:
         from scipy.special import softmax

@@ -1,29 +1,16 @@
 """What a gate achieves with nothing worth choosing."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
-from sonoselect import Extractor, Floats, Ints, Scan, Scans, Selection, best_classifier, digest
+from sonoselect import Extractor, Floats, Ints, Scans, Selection, best_classifier
+from sonoselect_plugins.extractors.pixel_seed import PixelSeed
 from sonoselect_plugins.selectors.gate import Gate
 
 QUANTILES = np.linspace(0, 1, 201)
-
-
-class PixelSeed(Extractor):
-    """A seed that depends on a scan's pixels alone, so not on its name, mask or batch."""
-
-    name = "pixel-seed"
-
-    def needs_mask(self) -> bool:
-        return False
-
-    def describe(self, column: str) -> str:
-        return "a random number"
-
-    def extract(self, scan: Scan) -> dict[str, float]:
-        return {"seed": int(digest(scan.image), 16) % 2**48}
 
 
 class GateControl(Gate):
@@ -55,7 +42,7 @@ class GateControl(Gate):
 
     def _offered(self, model: Any, scans: Scans, probabilities: Floats) -> Floats:
         seeds, count = scans.tensor(PixelSeed())[:, 0], probabilities.shape[1]
-        draws = np.array([np.random.default_rng(int(seed)).random(count) for seed in seeds])
+        draws = np.array([_draws(int(seed), count) for seed in seeds])
         offered = probabilities.copy()
         # The other classes share what the positive class leaves, as they do in training.
         others = np.append(1 - np.sum(model["prior"]), model["prior"])[:-1]
@@ -65,3 +52,9 @@ class GateControl(Gate):
                 offered[:, index, :-1] = np.outer(1 - noise, others / others.sum())
                 offered[:, index, -1] = noise
         return offered
+
+
+@lru_cache(maxsize=1 << 16)
+def _draws(seed: int, count: int) -> Floats:
+    """Every fit asks for them again, and starting a generator takes long."""
+    return np.random.default_rng(seed).random(count)
