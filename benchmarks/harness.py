@@ -53,11 +53,13 @@ def timed(*command: object, code: int = 0) -> Timing:
 
 
 @contextlib.contextmanager
-def afresh() -> Iterator[None]:
-    """An empty working folder with an empty cache."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        os.environ["SONOSELECT_CACHE"] = str(Path(folder, "cache"))
-        yield
+def afresh(kept: Path | None = None) -> Iterator[None]:
+    """An empty working folder with an empty cache, or else the one that is `kept`."""
+    with tempfile.TemporaryDirectory() as spare:
+        (folder := kept or Path(spare)).mkdir(parents=True, exist_ok=True)
+        with contextlib.chdir(folder):
+            os.environ["SONOSELECT_CACHE"] = str(folder / "cache")
+            yield
 
 
 def busbra(data: Path) -> list[Sample]:
