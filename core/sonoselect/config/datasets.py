@@ -107,8 +107,9 @@ def _loader(entry: Data, registry: Registry) -> type[Loader]:
     if entry.path is None:
         raise SonoselectError("`path` is missing. Add it, or pass --data.")
     loaders = registry.all(Loader)
-    willing = [loader for loader in loaders if loader.recognises(entry.path)]
-    willing = [loader for loader in willing if not loader.general] or willing
+    for general in (False, True):
+        if willing := [x for x in loaders if x.general == general and x.recognises(entry.path)]:
+            break
     if len(willing) == 1:
         return willing[0]
     names = ", ".join(sorted(loader.name for loader in willing or loaders))

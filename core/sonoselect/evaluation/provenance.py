@@ -61,11 +61,12 @@ def start_record(study: Study, setup: Setup) -> Record:
         for row in (*cohort.used, *cohort.for_segmenters)
     ]
     versions, resolved = _versions(study, set(map(type, components))), study.resolved()
+    cohort_text = [sample.model_dump_json() for sample in samples]
     # Code with no source file cannot be told from its last edit, so such a run is always new.
     unique = None if all(code) else uuid4().hex
     return Record(
         id="",
-        fingerprint=digest(resolved, samples, inputs, code, files, versions, PACKAGE, unique),
+        fingerprint=digest(resolved, cohort_text, inputs, code, files, versions, PACKAGE, unique),
         name=experiment.name,
         date=date.today().isoformat(),
         classes=cohort.task.classes,

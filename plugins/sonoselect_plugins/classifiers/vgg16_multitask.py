@@ -53,7 +53,7 @@ class Vgg16Multitask(TrainingOptions, Classifier):
     means new ones each epoch."""
 
     def needs(self) -> list[Extractor]:
-        return self._tuner({"count": 2, "mirrored": False}).needs()
+        return self.frozen_part("vgg16", STARTS[self.tune])
 
     def needs_birads(self) -> bool:
         return self.birads_weight > 0

@@ -28,10 +28,10 @@ def fit_head(activations: Array, targets: Ints, width: int, context: Context) ->
         weights /= scale[:, None]
         return {"weights": weights, "bias": bias - mean @ weights}
 
-    trained, held = context.holdout()
+    (trained, held), precise = context.holdout(), activations.astype(float)
     held_losses: list[float] = []
     for step, strength in enumerate(STRENGTHS, 1):
-        losses = -head_scores(fit(trained, strength), activations)[np.arange(len(targets)), targets]
+        losses = -head_scores(fit(trained, strength), precise)[np.arange(len(targets)), targets]
         held_losses.append(losses[held].mean())
         context.report(step, loss=losses[trained].mean(), validation_loss=held_losses[-1])
         if step - 1 - np.argmin(held_losses) >= 2:

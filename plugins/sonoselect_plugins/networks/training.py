@@ -12,9 +12,10 @@ from pydantic import Field
 
 from sonoselect import Array, Context, Extractor, Floats, Heatmap, Ints, Scans, SonoselectError
 from sonoselect_plugins.networks.cam import class_map
+from sonoselect_plugins.networks.catalogue import Network
 from sonoselect_plugins.networks.framing import Augment, Mirror, NetworkOptions
 from sonoselect_plugins.networks.frozen import Activations
-from sonoselect_plugins.networks.tuning import Design, Tunable, Weights, tunable
+from sonoselect_plugins.networks.tuning import Design, Tunable, Weights, joined, tunable
 
 SCANS_AT_ONCE = 64
 Start = Callable[[Tunable, Ints], float]
@@ -40,6 +41,10 @@ class TrainingOptions(NetworkOptions):
     """Augmented copies of each scan. With all layers tuned, any above 0 means one each epoch."""
     shift: float = Field(0, ge=0, le=0.5)
     """In training, cached activations roll sideways by up to this share, and half as far down."""
+
+    def frozen_part(self, network: Network, start: str | None) -> list[Extractor]:
+        """The extractor of the stage at which tuning starts; none if every layer is tuned."""
+        return [] if start is None else [Activations.of(self, network, start, pooled=False)]
 
     def pace(self, epochs_done: float) -> float:
         """The share of the learning rate at this point of training."""
@@ -78,10 +83,7 @@ class Tuner:
     mirrored: bool = False
 
     def needs(self) -> list[Extractor]:
-        """The frozen part's output, unless every layer is tuned."""
-        if self.design.start is None:
-            return []
-        return [Activations.of(self.options, self.design.network, self.design.start, pooled=False)]
+        return self.options.frozen_part(self.design.network, self.design.start)
 
     def inputs(self, scans: Scans) -> Array:
         if cached := self.needs():
@@ -158,8 +160,7 @@ class Tuner:
         return progress.best
 
     def _log_probabilities(self, network: Tunable, scans: Scans) -> list[Array]:
-        batches = map(network.log_probabilities, self.batches(scans))
-        return [np.concatenate(head) for head in zip(*batches, strict=True)]
+        return joined(list(map(network.log_probabilities, self.batches(scans))), len(scans))
 
     def _epoch(
         self,

@@ -123,10 +123,10 @@ class Tunable:
     def evidence(self, inputs: Array, contrasts: Array) -> list[Array]:
         """The last activations, and the gradients of each scan's weighted sum of class scores."""
         batches = zip(_batches(inputs), _batches(contrasts), strict=True)
-        return _joined([self._explain(*batch) for batch in batches], len(inputs))
+        return joined([self._explain(*batch) for batch in batches], len(inputs))
 
     def _outputs(self, inputs: Array) -> list[Array]:
-        return _joined([self._forward(batch) for batch in _batches(inputs)], len(inputs))
+        return joined([self._forward(batch) for batch in _batches(inputs)], len(inputs))
 
     def _train(self, inputs: Any, allowed: list[Any], shares: Any, pace: Any) -> Any:
         tf, _ = tensorflow()
@@ -210,5 +210,5 @@ def _batches(inputs: Array) -> list[Array]:
     return list(map(_floats, batches))
 
 
-def _joined(batches: Sequence[Sequence[Any]], count: int) -> list[Array]:
+def joined(batches: Sequence[Sequence[Any]], count: int) -> list[Array]:
     return [np.concatenate(output)[:count] for output in zip(*batches, strict=True)]

@@ -71,7 +71,7 @@ def find_crosses(grey: Array, steps: Array) -> list[Cross]:
     padded = _padded(grey)
     # Coarse speckle forms faint crosses by chance, so a cross must stand out further from it.
     needed = cv2.convertScaleAbs(cv2.blur(steps, SURROUNDINGS), alpha=ROUGHNESS_FACTOR)
-    needed = _padded(needed.clip(MIN_CONTRAST, 255), 255)
+    needed = _padded(cv2.max(needed, np.full_like(needed, MIN_CONTRAST)), 255)
     found = [hit for shape in SHAPES for hit in _crosses_of_shape(padded, needed, shape)]
     crosses: list[Cross] = []
     for _, cross in sorted(found, reverse=True):
@@ -111,7 +111,8 @@ def _candidates(padded: Array, needed: Array, shape: _Shape) -> Array:
 
 def _crosses_of_shape(padded: Array, needed: Array, shape: _Shape) -> list[tuple[int, Cross]]:
     """Each cross with its contrast: unbroken arms of one shade, brighter than their flanks."""
-    places = _candidates(padded, needed, shape)
+    if not len(places := _candidates(padded, needed, shape)):
+        return []
 
     def sample(offsets: Array) -> Array:
         return padded.take(offsets[..., None] + places).astype(np.int16)

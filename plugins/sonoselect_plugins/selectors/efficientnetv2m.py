@@ -22,6 +22,8 @@ from sonoselect_plugins.networks.linear_head import fit_head, head_scores
 from sonoselect_plugins.networks.training import Target, TrainingOptions, Tuner
 from sonoselect_plugins.networks.tuning import Design
 
+STARTS = {"last-stage": "stage6", "all": None}
+
 
 class EfficientNetSelector(TrainingOptions, Selector):
     """EfficientNetV2M looks at the lesion and predicts which classifier will err least."""
@@ -36,7 +38,7 @@ class EfficientNetSelector(TrainingOptions, Selector):
     def needs(self) -> list[Extractor]:
         if self.tune == "head":
             return [self._last(pooled=True)]
-        return self._tuner(2).needs()
+        return self.frozen_part("efficientnetv2m", STARTS[self.tune])
 
     def is_slow(self) -> bool:
         return self.tune != "head"
@@ -71,6 +73,6 @@ class EfficientNetSelector(TrainingOptions, Selector):
         return Activations.of(self, "efficientnetv2m", "last", pooled=pooled)
 
     def _tuner(self, count: int) -> Tuner:
-        start = "stage6" if self.tune == "last-stage" else None
+        start = STARTS[self.tune]
         design = Design("efficientnetv2m", self.weights, self.size, self.precision, start, (count,))
         return Tuner(self, design)
