@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Future
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +23,7 @@ Jobs = int | str | None
 
 WORTH_WORKERS_SECONDS = 4.0
 MANY_SCANS = 1000  # Any work on so many takes longer than starting workers.
+GROWTH = 3  # A process at work may take this many times the memory that this one has before.
 CONNECT_SECONDS, WORKER_SECONDS, IDLE_SECONDS = 10, 600, 300
 THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -64,13 +65,14 @@ def spread(
 
 def in_workers(function: Callable[[T], R], items: Sequence[T], jobs: Jobs) -> Iterator[R]:
     """`function` of each item, in order, in other processes; with `jobs` None, in this one too."""
+    workers = _affordable() - 1 if jobs is None else jobs
+    if not workers:
+        return map(function, items)
     # Pickled here, because only this cloudpickle knows the plugins that were loaded from files.
     payload = cloudpickle.dumps(function)
-    if isinstance(jobs, str):
-        return map(pickle.loads, _on_cluster(payload, items, jobs))
-    if jobs is None:
-        return _on_this_machine(payload, items, _affordable() - 1, here=function)
-    return _on_this_machine(payload, items, jobs)
+    if isinstance(workers, str):
+        return map(pickle.loads, _on_cluster(payload, items, workers))
+    return _on_this_machine(payload, items, workers, function if jobs is None else None)
 
 
 def _call(payload: bytes, item: Any, folder: Path) -> bytes:
@@ -83,19 +85,19 @@ def _warm_up(payload: bytes) -> None:
 
 
 def _on_this_machine(
-    payload: bytes, items: Sequence[T], workers: int, here: Callable[[T], Any] | None = None
+    payload: bytes, items: Sequence[T], workers: int, here: Callable[[T], Any] | None
 ) -> Iterator[Any]:
     """Whoever is free takes the next item. With `here`, nothing waits for a worker to start."""
     results = deque(Future[Any]() for _ in items)
     waiting, folder = deque(zip(items, results, strict=True)), Path.cwd()
-    pool = _pool(workers) if workers else None
+    pool = _pool(workers)
 
     def unclaimed() -> Iterator[tuple[T, Future[Any]]]:
         with contextlib.suppress(IndexError):
             while True:
                 yield waiting.popleft()
 
-    def feed(pool: Executor) -> None:
+    def feed() -> None:
         if here:
             with contextlib.suppress(BaseException):  # The first item meets the same error.
                 pool.submit(_warm_up, payload).result()
@@ -106,7 +108,7 @@ def _on_this_machine(
                 result.set_exception(error)
 
     for _ in range(min(workers, len(items))):
-        threading.Thread(target=feed, args=(pool,), daemon=True).start()
+        threading.Thread(target=feed, daemon=True).start()
     try:
         while results:
             while here and not results[0].done() and (task := next(unclaimed(), None)):
@@ -122,7 +124,7 @@ def _on_this_machine(
         ) from error
     finally:
         waiting.clear()
-        if pool and results:
+        if results:
             pool.shutdown(kill_workers=True)
 
 
@@ -151,11 +153,11 @@ def _new_pool(workers: int) -> Any:
 
 
 def _affordable() -> int:
-    """A process for each core, as far as memory allows: each may grow as large as this one."""
+    """A process for each core, as far as memory allows."""
     import psutil
     from joblib import cpu_count
 
-    room = psutil.virtual_memory().available // psutil.Process().memory_info().rss
+    room = psutil.virtual_memory().available // (GROWTH * psutil.Process().memory_info().rss)
     return int(max(min(cpu_count(), room), 1))
 
 
