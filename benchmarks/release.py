@@ -6,6 +6,7 @@ The release is unpacked from this repository's history, and runs on the same lib
 import argparse
 import os
 import subprocess
+import sys
 import tarfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from statistics import median
 from harness import HERE, SONOSELECT, Timing, afresh, busbra, manifest, timed
 
 RELEASE = "3bff64d"
+POOLED = ("BUSBRA", "BrEaST", "Dataset_BUSI_with_GT")
 Rows = Iterator[tuple[str, float | None, float, str]]
 SMALL = """
 protocol.folds = 3
@@ -80,14 +82,27 @@ def _cached(preset: str, options: argparse.Namespace, *more: str) -> Rows:
         run = ["run", preset, "--data", options.data / "BUSBRA", *more]
         command(*run, "--set", "tracking.enabled=false", "--out", "first")
         seconds = command(*run).seconds
-        return seconds, sum(file.stat().st_size for file in Path("mlruns").rglob("*")) / 1e6
+        files = [file.stat() for file in Path("mlruns").rglob("*") if file.is_file()]
+        distinct = {each.st_ino: each.st_size for each in files}
+        return seconds, sum(distinct.values()) / 1e6, sum(each.st_size for each in files) / 1e6
 
-    seconds, (before, now) = both(measure, options.caches)
-    yield (
-        f"`run {preset}`, features cached",
-        *seconds,
-        f"MLflow's files: {before:.1f}, {now:.1f} MB",
-    )
+    seconds, stored, listed = both(measure, options.caches)
+    yield f"`run {preset}`, features cached", *seconds, ""
+    yield "&emsp;its files in `mlruns/`, in MB", *stored, ""
+    yield "&emsp;the same, counting each hard link", *listed, ""
+
+
+def pooled(options: argparse.Namespace) -> Rows:
+    sets = [f"--data={options.data / name}" for name in POOLED]
+
+    def measure() -> tuple[float, ...]:
+        done = command("run", "quick", *sets, "--out", "run")
+        print(done.output, file=sys.stderr)
+        return done.seconds, done.peak_gb
+
+    seconds, memory = both(measure)
+    yield "`quick` on the pooled sets, empty cache", *seconds, ""
+    yield "&emsp;its memory, in GB", *memory, ""
 
 
 def compare(options: argparse.Namespace) -> Rows:

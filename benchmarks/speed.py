@@ -2,8 +2,9 @@
 
     python benchmarks/speed.py DATA_FOLDER [--only PATH]... [--scans N] [--caches FOLDER]
 
-The folder holds `BUSBRA/`. `--scans` shortens the race of `quick`, whose baseline takes a quarter
-of an hour or more on all of it. `--caches` keeps the features of `compare` and `best` for reuse.
+The folder holds `BUSBRA/`, and for `pooled` also `BrEaST/` and `Dataset_BUSI_with_GT/`. `--scans`
+shortens the race of `quick`, whose baseline takes a quarter of an hour or more on all of it.
+`--caches` keeps the features of `compare` and `best` for reuse.
 """
 
 import argparse
@@ -116,6 +117,7 @@ PATHS = {
         release.check,
         release.compare,
         release.best,
+        release.pooled,
     )
 }
 
