@@ -64,7 +64,8 @@ def seconds_by_interface(name: str, has_masks: bool, new: Iterator[Sample], addr
     def by_server(samples: Sequence[Sample]) -> None:
         files = [{"image": s.image} | ({"mask": s.masks[0]} if has_masks else {}) for s in samples]
         rows = [{k: base64.b64encode(v.read_bytes()).decode() for k, v in f.items()} for f in files]
-        body = json.dumps({"dataframe_records": rows}).encode()
+        blanks = dict.fromkeys(model.columns, "")
+        body = json.dumps({"dataframe_records": [row | blanks for row in rows]}).encode()
         request = urllib.request.Request(address, body, {"Content-Type": "application/json"})
         urllib.request.urlopen(request).close()
 
