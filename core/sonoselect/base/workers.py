@@ -5,6 +5,7 @@ import os
 import pickle
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
@@ -142,6 +143,8 @@ def _new_pool(workers: int) -> Any:
     """Unlike the standard library's workers, loky's do not run the user's script again."""
     from joblib.externals.loky import ProcessPoolExecutor, cpu_count
 
+    # It replaces a worker whose memory has grown, which loses no work.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     threads = str(max(cpu_count() // (workers + 1), 1))
     return ProcessPoolExecutor(
         workers,
