@@ -69,6 +69,7 @@ class FeatureTable:
         whole = first.values.ndim == 1 and first.values.dtype.kind in "ib"
         self._values = np.zeros((1, *first.values.shape), float if whole else first.values.dtype)
         self.names = first.names
+        # The engine takes an inspector's results all at once, and puts in some that no file has.
         if self.file and not isinstance(self.extractor, Inspector):
             self.capacity = min(self.capacity, max(MOST_BYTES // self._values.nbytes, 1))
 

@@ -12,7 +12,7 @@ def fit_ranks(values: Floats) -> Floats:
     from scipy.special import ndtri
 
     shares = (np.arange(KNOTS) + 0.5) / KNOTS
-    # As np.quantile, which takes ten times as long for so many.
+    # As np.quantile, which is slower for so many shares.
     ordered, places = np.sort(values.T), shares * (len(values) - 1)
     below, above = (ordered[:, side(places).astype(int)] for side in (np.floor, np.ceil))
     knots = below + (above - below) * (places % 1)
