@@ -188,8 +188,7 @@ def _rbf_kernel(some: Array, others: Array, interactions: bool) -> Array:
     if not some.shape[1]:  # No descriptors: nothing to add, and nothing to multiply by.
         weight = DESCRIPTOR_WEIGHT if interactions else 0
         return np.full((len(some), len(others)), weight, some.dtype)
-    # With `others.T` itself, NumPy would fill half and mirror it, which takes longer.
-    kernel = _gaussian(some @ others.T.copy(), some, others, RBF_GAMMA / some.shape[1])
+    kernel = _gaussian(some @ others.T, some, others, RBF_GAMMA / some.shape[1])
     return np.asarray(np.multiply(kernel, DESCRIPTOR_WEIGHT, out=kernel))
 
 
